@@ -1,0 +1,149 @@
+"""Finds and reads the config file, and fills in what it leaves to the environment."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from outlast.config import known
+from outlast.config.schema import Config, Local
+from outlast.contracts.base import explain, fold
+from outlast.errors import ConfigError
+
+LOCAL_URL = "OUTLAST_LOCAL_URL"
+"""Set for the embedded worker when it has a local model to call."""
+LOCAL_MODEL = "local/default"
+
+Table = dict[str, Any]
+
+
+def home() -> Path:
+    return Path(_variable("OUTLAST_HOME") or "~/.outlast").expanduser().absolute()
+
+
+def config_path() -> Path:
+    return Path(_variable("OUTLAST_CONFIG") or home() / "outlast.toml").expanduser().absolute()
+
+
+def added_keys_folder() -> Path:
+    """Where `outlast keys add` keeps a file for each key, as PROVIDER/NAME."""
+    return home() / "keys"
+
+
+def load_config() -> Config:
+    return ConfigFile().read()
+
+
+class ConfigFile:
+    """Reads the file at every use, so that a change holds at once, but parses it only when it differs."""
+
+    def __init__(self) -> None:
+        self.path = config_path()
+        self._parsed: tuple[tuple[str, list[Path]], Config] | None = None
+
+    def read(self) -> Config:
+        source = self._text(), sorted(added_keys_folder().glob("*/[!.]*"))
+        if self._parsed is None or self._parsed[0] != source:
+            self._parsed = source, self._parse(*source)
+        return self._parsed[1]
+
+    def _text(self) -> str:
+        try:
+            return self.path.read_text(encoding="utf-8-sig")
+        except FileNotFoundError:
+            if _variable("OUTLAST_CONFIG"):
+                raise ConfigError(f"OUTLAST_CONFIG names {self.path}, which does not exist.") from None
+            return ""
+        except UnicodeDecodeError:
+            raise ConfigError(f"{self.path} is not UTF-8 text. Save it again as UTF-8.") from None
+        except OSError as error:
+            raise ConfigError(f"{self.path} cannot be read: {error.strerror}.") from None
+
+    def _parse(self, text: str, added_keys: list[Path]) -> Config:
+        try:
+            table = _folded(tomllib.loads(text), "the file")
+            table["providers"] = _providers(table, added_keys)
+            table["agents"] = _agents(table)
+            return Config.model_validate(table, context={"folder": self.path.parent})
+        except ValidationError as error:
+            raise ConfigError(f"{self.path}: {explain(error)}") from None
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise ConfigError(f"{self.path} is not valid TOML: {error}") from None
+        except ValueError as error:
+            raise ConfigError(f"{self.path}: {error}") from None
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _folded(table: object, place: str) -> Table:
+    if not isinstance(table, dict):
+        raise ValueError(f"{place} must be a table, with its own [heading]")
+    folded = {fold(key): value for key, value in table.items()}
+    if len(folded) < len(table):
+        raise ValueError(f"{place} has one key twice, in different letter case; keep one")
+    return folded
+
+
+def _sections(table: Table, name: str) -> dict[str, Table]:
+    sections = _folded(table.get(name, {}), name)
+    return {key: _folded(section, f"{name}.{key}") for key, section in sections.items()}
+
+
+def _providers(table: Table, added_keys: list[Path]) -> dict[str, Table]:
+    providers = _sections(table, "providers")
+    for name, usual in known.KNOWN.items():
+        section = providers.setdefault(name, {})
+        section.setdefault("api", usual.api)
+        section.setdefault("base_url", known.base_url(name, _variable(usual.url_variable)))
+        variables = [each for each in usual.key_variables if _variable(each)]
+        if not any(path.parent.name == name for path in added_keys):
+            variables += usual.key_variables  # so that an error can name the one to set
+        section.setdefault("keys", [{"env": each} for each in variables[:1]])
+    if url := _variable(LOCAL_URL):
+        window = Local.model_validate(table.get("local", {})).context_window
+        model = {"context_window": window, "price": {"input": 0, "output": 0}}
+        providers.setdefault("local", {"base_url": url, "models": {"default": model}})
+    for path in added_keys:
+        if path.parent.name in providers:
+            keys = providers[path.parent.name].setdefault("keys", [])
+            if isinstance(keys, list):
+                source = {"keychain": f"{path.parent.name}:{path.stem}"}
+                keys.append(
+                    {"name": path.stem, **(source if path.suffix == ".keychain" else {"file": str(path)})}
+                )
+    return providers
+
+
+def _agents(table: Table) -> dict[str, Table]:
+    agents = _sections(table, "agents")
+    default = agents.pop("default", {})
+    agents = {"default": default} | {name: _inheriting(agent, default) for name, agent in agents.items()}
+    if routes := _routes_at_hand(table["providers"]):
+        for agent in agents.values():
+            if "model" not in agent:
+                agent["model"] = routes[0]
+                agent.setdefault("fallbacks", routes[1:])
+    return agents
+
+
+def _inheriting(agent: Table, default: Table) -> Table:
+    merged = default | agent
+    for key, value in agent.items():
+        if isinstance(value, dict) and isinstance(default.get(key), dict):
+            merged[key] = _folded(default[key], key) | _folded(value, key)
+    return merged
+
+
+def _routes_at_hand(providers: dict[str, Table]) -> list[str]:
+    """The default models of the well-known providers that have a key, else the local model."""
+    routes = []
+    for name, usual in known.KNOWN.items():
+        unset = [[{"env": each}] for each in usual.key_variables if not _variable(each)]
+        keys = providers[name]["keys"]
+        if (keys and keys not in unset) or (not usual.key_variables and _variable(usual.url_variable)):
+            routes.append(f"{name}/{usual.default_model}")
+    return routes or ([LOCAL_MODEL] if _variable(LOCAL_URL) else [])

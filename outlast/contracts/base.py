@@ -1,0 +1,93 @@
+"""The base of every contract, and the field types that requests and the config share."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+
+class Model(BaseModel):
+    # Deferred, so that a command builds only the schemas that it uses.
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Typed(Model):
+    """What a person types: an unknown field is a mistake, and is answered with the nearest one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        fields: dict[str, Any] = {}
+        for spelling, value in data.items():
+            name = fold(str(spelling))
+            if name not in cls.model_fields:
+                raise ValueError(unknown("key", spelling, cls.model_fields))
+            if name in fields:
+                raise ValueError(f"{name!r} is given twice, in different spellings; keep one")
+            fields[name] = value
+        return fields
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """Says that there is no such thing, and what was probably meant."""
+    known = sorted(known)
+    nearest = get_close_matches(str(name)[:80].lower(), known, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from: {', '.join(known) or '(none)'}"
+    return f"unknown {kind} {str(name)[:80]!r}; {hint}"
+
+
+def explain(error: ValidationError) -> str:
+    """Each mistake with its place. Values are left out, since one may be a key."""
+    mistakes = [
+        (".".join(str(part)[:80] for part in each["loc"]), each["msg"].removeprefix("Value error, "))
+        for each in error.errors()[:5]
+    ]
+    return "; ".join(f"{place}: {what}" if place else what for place, what in mistakes)
+
+
+def fold(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
+
+
+def seconds(value: Any) -> Any:
+    text = fold(value)
+    if isinstance(text, str) and re.fullmatch(f"(?:{_AMOUNT})+", text):
+        return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, text))
+    if isinstance(text, bool) or (isinstance(text, str) and not re.fullmatch(r"\d+(\.\d+)?", text)):
+        raise ValueError('not a duration; give seconds, or text such as "90s", "15m" or "2h"')
+    return text
+
+
+def _model_name(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    provider, _, model = value.partition("/")
+    if not provider.strip() or not model.strip() or len(value) > 200 or not model.strip().isprintable():
+        raise ValueError('write a model as "provider/model", such as "openai/gpt-5"')
+    return f"{fold(provider)}/{model.strip()}"
+
+
+Folded = BeforeValidator(fold)
+Name = Annotated[str, Field(min_length=1, max_length=200), Folded]
+ModelName = Annotated[str, BeforeValidator(_model_name)]
+Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400, allow_inf_nan=False), BeforeValidator(seconds)]
+Timeout = Annotated[Seconds, Field(gt=0)]
+Count = Annotated[int, Field(gt=0, lt=2**53, strict=True)]
+Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
+Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh"]
+THINKING_LEVELS: tuple[Thinking, ...] = get_args(Thinking)
+IfBusy = Literal["followup", "steer", "interrupt"]
+Lane = Literal["main", "subagent", "cron"]

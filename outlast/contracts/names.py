@@ -1,0 +1,61 @@
+"""How sessions, runs, workflows and task queues are named."""
+
+from typing import NamedTuple, Self
+
+from outlast.contracts.base import Lane
+from outlast.errors import InvalidRequest
+
+TASK_QUEUE = "outlast"
+SESSION_PREFIX = "session:"
+QUEUE_PREFIX = "queue:"
+MAX_NAME_LENGTH = 200
+
+PRIORITIES: dict[Lane, int] = {"main": 1, "subagent": 3, "cron": 5}
+
+# Shorter than Temporal's 10 s, so that a run whose worker died in a workflow task resumes within 10 s.
+WORKFLOW_TASK_TIMEOUT_S = 7
+
+
+def session_workflow(session: str) -> str:
+    return SESSION_PREFIX + session
+
+
+def queue_workflow(session: str) -> str:
+    return QUEUE_PREFIX + session
+
+
+def tool_lane(task_queue: str) -> str:
+    return f"{task_queue}-tools"
+
+
+def compaction_lane(task_queue: str) -> str:
+    return f"{task_queue}-compaction"
+
+
+def watch_lane(task_queue: str) -> str:
+    return f"{task_queue}-watch"
+
+
+def is_name(text: str) -> bool:
+    return bool(text.strip()) and len(text) <= MAX_NAME_LENGTH and text.isprintable()
+
+
+def checked_session(session: str) -> str:
+    if not is_name(session):
+        raise InvalidRequest(f"A session's key must be 1 to {MAX_NAME_LENGTH} printable characters.")
+    return session
+
+
+class RunName(NamedTuple):
+    session: str
+    id: str
+
+    def __str__(self) -> str:
+        return f"{self.session}@{self.id}"
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        session, _, id = name.rpartition("@")
+        if not is_name(session) or not is_name(id):
+            raise InvalidRequest(f"{name[:80]!r} is not a run's name: write SESSION@ID, as `run` prints it.")
+        return cls(session, id)

@@ -1,0 +1,118 @@
+"""The input of a run."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
+from pydantic_core import to_json
+
+from outlast.contracts.base import (
+    Count,
+    Dollars,
+    Folded,
+    IfBusy,
+    Lane,
+    ModelName,
+    Name,
+    Seconds,
+    Thinking,
+    Timeout,
+    Typed,
+    explain,
+)
+from outlast.contracts.names import MAX_NAME_LENGTH, is_name
+from outlast.errors import InvalidRequest
+
+MAX_PROMPT_BYTES = 2**20
+MAX_REQUEST_BYTES = 1_800_000  # Temporal refuses a payload of 2 MiB
+MAX_NESTING = 64
+TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"  # what all four protocols take
+
+
+class Image(Typed):
+    media_type: Annotated[str, Folded]
+    data: str
+    """Base64."""
+
+
+class ToolSpec(Typed):
+    """A tool as the model is told of it."""
+
+    name: Annotated[str, Field(pattern=TOOL_NAME)]
+    description: str = ""
+    parameters: dict[str, Any] = Field(default_factory=lambda: {"type": "object", "properties": {}})
+    """JSON Schema."""
+
+
+class Request(Typed):
+    """A prompt, and whatever should differ from the agent's config for this run."""
+
+    prompt: str
+    id: str | None = None
+    agent: Name | None = None
+    model: ModelName | None = None
+    thinking: Annotated[Thinking, Folded] | None = None
+    profile: Name | None = None
+    harness: Name | None = None
+    workspace: str | None = None
+    images: Annotated[list[Image], Field(max_length=100)] = Field(default_factory=list)
+    output_schema: dict[str, Any] | None = None
+    client_tools: Annotated[list[ToolSpec], Field(max_length=128)] = Field(default_factory=list)
+    disable_tools: bool = False
+    lane: Annotated[Lane, Folded] = "main"
+    if_busy: Annotated[IfBusy, Folded] | None = None
+    patience: Seconds | None = None
+    max_duration: Timeout | None = None
+    max_steps: Count | None = None
+    max_total_tokens: Count | None = None
+    max_cost: Dollars | None = None
+    origin: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, data: object) -> Self:
+        if not isinstance(data, dict):
+            raise InvalidRequest('The request must be one JSON object, such as {"prompt": "Hello"}.')
+        try:
+            # Other languages' SDKs send null for a field that is not set.
+            return cls.model_validate({key: value for key, value in data.items() if value is not None})
+        except ValidationError as error:
+            raise InvalidRequest(f"Invalid request: {explain(error)}") from None
+
+    def to_wire(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @property
+    def size(self) -> int:
+        return len(to_json(self.to_wire()))
+
+    @field_validator("prompt")
+    @classmethod
+    def _prompt_has_a_fit_size(cls, prompt: str) -> str:
+        if not prompt.strip():
+            raise ValueError("it is empty; say what the agent should do")
+        if (size := len(prompt.encode())) > MAX_PROMPT_BYTES:
+            raise ValueError(
+                f"it has {size:,} bytes, over the limit of 1 MB; put the bulk in a workspace file"
+            )
+        return prompt
+
+    @field_validator("id")
+    @classmethod
+    def _id_fits_in_a_name(cls, id: str | None) -> str | None:
+        if id is not None and ("@" in id or not is_name(id)):
+            raise ValueError(f"use 1 to {MAX_NAME_LENGTH} printable characters, and no '@'")
+        return id
+
+    @model_validator(mode="after")
+    def _temporal_can_carry_it(self) -> Self:
+        level: list[Any] = [self.output_schema, self.origin, *(tool.parameters for tool in self.client_tools)]
+        for _ in range(MAX_NESTING):
+            branches = [each.values() if isinstance(each, dict) else each for each in level if each]
+            level = [each for branch in branches for each in branch if isinstance(each, dict | list)]
+        if level:
+            raise ValueError(f"it is nested more than {MAX_NESTING} levels deep; flatten it")
+        if (size := self.size) > MAX_REQUEST_BYTES:
+            raise ValueError(
+                f"it has {size:,} bytes as JSON, over the limit of {MAX_REQUEST_BYTES:,}; "
+                "send fewer or smaller images, or a shorter prompt"
+            )
+        return self

@@ -1,0 +1,133 @@
+"""The provider-neutral transcript: messages, and marks that change how earlier ones are shown."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from outlast.contracts.base import Model
+from outlast.contracts.request import Image
+from outlast.contracts.result import StopReason, Usage
+
+
+class Text(Model):
+    type: Literal["text"] = "text"
+    text: str
+    opaque: dict[str, Any] | None = None
+    """What the provider attached, such as a signature. It goes back only to the model that made it."""
+
+
+class Reasoning(Model):
+    type: Literal["reasoning"] = "reasoning"
+    text: str = ""
+    opaque: dict[str, Any] | None = None
+    bound: bool = False
+    """The provider accepts it only after the very prompt that it was made for."""
+
+
+class ToolCall(Model):
+    type: Literal["call"] = "call"
+    id: str
+    name: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    problem: str | None = None
+    """Why the call must not run, worded for the model."""
+    opaque: dict[str, Any] | None = None
+
+
+Part = Annotated[Text | Reasoning | ToolCall, Field(discriminator="type")]
+
+
+class Prompt(Model):
+    kind: Literal["prompt"] = "prompt"
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+class Reply(Model):
+    kind: Literal["reply"] = "reply"
+    parts: tuple[Part, ...] = ()
+    model: str = ""
+    """As `provider/model`."""
+    api: str = ""
+    stop_reason: StopReason = "end"
+    usage: Usage = Field(default_factory=Usage)
+    prefix: int = 0
+    """A checksum of the prompt that this answers."""
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    def without_reasoning(self) -> "Reply":
+        return self.but(
+            parts=tuple(part.but(opaque=None) for part in self.parts if not isinstance(part, Reasoning))
+        )
+
+
+class ToolResult(Model):
+    kind: Literal["result"] = "result"
+    call_id: str
+    text: str
+    images: tuple[Image, ...] = ()
+    is_error: bool = False
+
+
+Message = Prompt | Reply | ToolResult
+"""What a provider is sent."""
+
+
+class Note(Model):
+    """Outlast's own word to the model, such as that a turn was aborted."""
+
+    kind: Literal["note"] = "note"
+    text: str
+
+
+class Correction(Model):
+    """An instruction for the current run only. Later runs see neither it nor the reply that it corrects."""
+
+    kind: Literal["correction"] = "correction"
+    text: str
+
+
+class Summary(Model):
+    """Stands for every entry before position `kept_from`, except those that are `pinned`."""
+
+    kind: Literal["summary"] = "summary"
+    text: str
+    kept_from: int
+    pinned: tuple[int, ...] = ()
+
+
+class SetAside(Model):
+    """Keeps something that a provider refused, from the entries before this one, out of later requests.
+
+    `input` is what came after the last reply; `earlier_images` spares the images of this run's prompts.
+    """
+
+    kind: Literal["set_aside"] = "set_aside"
+    what: Literal["input", "reasoning", "images", "earlier_images"]
+
+
+class Shrink(Model):
+    """The images before this entry are sent at a smaller size."""
+
+    kind: Literal["shrink"] = "shrink"
+    edge: int | None = None
+    """The longest side in pixels that the provider said it takes."""
+
+
+Body = Annotated[Message | Note | Correction | Summary | SetAside | Shrink, Field(discriminator="kind")]
+
+
+class Entry(NamedTuple):
+    position: int
+    run: str
+    """The token of the run that wrote it."""
+    body: Body
+    tokens: int
+    """An estimate, made once."""

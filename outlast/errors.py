@@ -1,0 +1,43 @@
+"""The exceptions that Outlast raises.
+
+OutlastError
+├── InvalidRequest       the caller must change what it asked for
+├── ConfigError          the operator must change the config or the keys
+├── StoreError           the store cannot be read or written
+├── TemporalUnreachable
+├── NotFound             no such run, session, checkpoint or pending call
+└── SessionBusy
+"""
+
+from typing import ClassVar
+
+
+class OutlastError(Exception):
+    """Its message names the cause and the cure, and is fit to show to a user."""
+
+    reason: ClassVar[str] = "internal"
+    """What a run that ends on this error reports."""
+
+
+class InvalidRequest(OutlastError):
+    reason = "invalid_request"
+
+
+class ConfigError(OutlastError):
+    reason = "config"
+
+
+class StoreError(OutlastError):
+    pass
+
+
+class TemporalUnreachable(OutlastError):
+    pass
+
+
+class NotFound(OutlastError):
+    reason = "invalid_request"
+
+
+class SessionBusy(OutlastError):
+    pass

@@ -1,0 +1,91 @@
+"""What a harness is: the runtime that makes an attempt."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from outlast.config import Agent
+from outlast.contracts.base import Api
+from outlast.contracts.transcript import Prompt, Reply
+from outlast.providers.base import Call
+
+BUILTIN = "builtin"
+
+
+@dataclass(frozen=True)
+class Query:
+    """The model that a harness is asked about."""
+
+    provider: str
+    model: str
+    api: Api
+    requested: str
+    """The `harness` setting: `auto`, or an id."""
+
+
+@dataclass(frozen=True)
+class Support:
+    supported: bool
+    priority: int = 0
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class HarnessSession:
+    key: str
+    id: str
+    state: Mapping[str, Any]
+    """What the harness last saved for this session."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What a harness is given."""
+
+    session: HarnessSession
+    run: str
+    prompt: Prompt
+    """What is new since the last reply: the run's prompt, or an instruction to correct that reply."""
+    call: Call
+    """The model, the selected key, the system prompt and the conversation, which ends with `prompt`."""
+    agent: Agent
+    """The agent's config, with the request's overrides."""
+    workspace: Path
+    origin: Mapping[str, Any]
+    environment: Mapping[str, str] = field(repr=False)
+    """The worker's variables without any key, for child processes."""
+    on_text: Callable[[str], None]
+    """Shows the next piece of the answer to whoever watches."""
+    on_side_effect: Callable[[], None]
+    """Call it before anything that must not happen twice. A failure after that is not retried."""
+    save_state: Callable[[Mapping[str, Any]], Awaitable[None]]
+    """Stores JSON, such as a thread's id, that comes back as `session.state`."""
+
+
+class Harness(ABC):
+    id: str
+    label: str
+    plugin_id: str | None = None
+
+    @abstractmethod
+    def supports(self, query: Query) -> Support: ...
+
+    @abstractmethod
+    async def run_attempt(self, attempt: Attempt) -> Reply:
+        """Runs the whole turn, and is cancelled on an abort.
+
+        Raise `ProviderError` to have the key rotated or the model changed. Any other exception ends
+        the run as `harness_error`.
+        """
+
+    async def compact(self, attempt: Attempt) -> None:
+        """Shortens the conversation that the harness keeps for itself. The attempt's prompt is empty."""
+        raise NotImplementedError(f"harness {self.id} cannot compact a session")
+
+    async def reset(self, session: HarnessSession) -> None:  # noqa: B027
+        """Forgets a session that was reset, restored or deleted."""
+
+    async def dispose(self) -> None:  # noqa: B027
+        """Frees what the harness holds, as the worker stops."""
