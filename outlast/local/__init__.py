@@ -1,0 +1,1 @@
+"""What Outlast runs on this machine when it is given no Temporal server. `embedded` is the way in."""

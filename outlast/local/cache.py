@@ -1,7 +1,7 @@
 """The folder for downloads, which all of a user's homes share."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,29 +10,20 @@ from platformdirs import user_cache_path
 
 from outlast.local.errors import DownloadError
 
-Say = Callable[[str], None]
-"""Shows one line of progress."""
-
-
-def quiet(_line: str) -> None:
-    pass
-
 
 def cache() -> Path:
-    return (
-        Path(os.environ.get("OUTLAST_CACHE", "").strip() or user_cache_path("outlast"))
-        .expanduser()
-        .absolute()
-    )
+    folder = os.environ.get("OUTLAST_CACHE", "").strip() or user_cache_path("outlast")
+    return Path(folder).expanduser().absolute()
 
 
 @contextmanager
-def filling(entry: Path) -> Iterator[None]:
-    """Lets one process at a time make an entry of the cache."""
+def holding(entry: Path) -> Iterator[None]:
+    """Gives an entry of the cache to one process at a time."""
     try:
         with FileLock(f"{entry}.lock"):
             yield
     except OSError as error:
         raise DownloadError(
-            f"{entry} cannot be written: {error.strerror}. Make room, or set OUTLAST_CACHE to another folder."
+            f"{entry} cannot be written: {error.strerror or error}. "
+            "Make room there, or set OUTLAST_CACHE to another folder."
         ) from error

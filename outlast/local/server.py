@@ -1,5 +1,13 @@
 """The embedded Temporal server."""
 
+from pathlib import Path
+
+from outlast.local.loopback import HOST, answers
+from outlast.local.process import Program, bare_environment
+
+USUAL_PORTS = [7233, 8233]
+"""Where Temporal's own tools look for the server and its UI."""
+
 # A stock dev server takes about four times as long for each activity.
 TUNING = [
     "--sqlite-pragma=journal_mode=WAL",
@@ -7,3 +15,15 @@ TUNING = [
     "--dynamic-config-value=system.enableActivityEagerExecution=true",
     '--dynamic-config-value=history.workflowIdReuseMinimalInterval="0s"',
 ]
+
+
+def program(cli: Path, folder: Path, port: int, ui_port: int) -> Program:
+    listening = [f"--ip={HOST}", f"--port={port}", f"--ui-port={ui_port}"]
+    return Program(
+        name="Temporal server",
+        command=[str(cli), "server", "start-dev", "--db-filename=temporal.db", *listening, *TUNING],
+        environment=bare_environment(),
+        log=folder / "server.log",
+        is_ready=lambda: answers(ui_port, "/api/v1/namespaces/default"),  # the UI asks the server
+        cure=f"If its data is damaged, move {folder}/temporal.db* away; they hold no conversation.",
+    )
