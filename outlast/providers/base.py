@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from outlast.contracts.base import Api
 from outlast.contracts.calls import Diagnosis, Tuning
@@ -16,6 +19,33 @@ class Endpoint:
     base_url: str
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).hostname or ""
+
+    @property
+    def bearer(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self.key}"} if self.key else {}
+
+
+class Switch(StrEnum):
+    """Other ways to word a request. An error rule names one, and the protocols that know it obey."""
+
+    ADAPTIVE_THINKING = "adaptive_thinking"
+    BUDGET_THINKING = "budget_thinking"
+    MAX_TOKENS = "max_tokens"
+    MAX_COMPLETION_TOKENS = "max_completion_tokens"
+    NO_TEMPERATURE = "no_temperature"
+    NO_STREAM_OPTIONS = "no_stream_options"
+    NO_CACHE_HINTS = "no_cache_hints"
+    NO_REASONING_SUMMARY = "no_reasoning_summary"
+    NO_ENCRYPTED_REASONING = "no_encrypted_reasoning"
+    NO_SYSTEM_ROLE = "no_system_role"
+    SHORT_CALL_IDS = "short_call_ids"
+    REPLY_AFTER_RESULTS = "reply_after_results"
+    REASONING_ON_CALLS = "reasoning_on_calls"
+    SIGNATURE_ON_CALLS = "signature_on_calls"
 
 
 @dataclass(frozen=True)
@@ -37,6 +67,17 @@ class Call:
     @property
     def route(self) -> str:
         return f"{self.endpoint.provider}/{self.model}"
+
+    def has(self, switch: Switch) -> bool:
+        return switch in self.tuning.switches
+
+
+class Rendered(NamedTuple):
+    """A call in the words of one protocol."""
+
+    path: str
+    headers: dict[str, str]
+    body: dict[str, Any]
 
 
 class ProviderError(Exception):

@@ -1,0 +1,235 @@
+"""Anthropic Messages."""
+
+from collections.abc import Callable, Iterator
+
+from outlast.contracts.request import Image
+from outlast.contracts.transcript import Part, Reasoning, Text, ToolCall
+from outlast.providers import families
+from outlast.providers.base import Call, Rendered, Switch
+from outlast.providers.decoding import Decoder, Draft, Kind, arguments_text
+from outlast.providers.history import PLAIN_ID, ModelTurn, Turn, UserTurn, has_words, turns_for
+from outlast.providers.loose import Json, as_count, as_label, as_object, as_objects, as_text
+
+MIN_BUDGET = 1024
+
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+_USAGE = {
+    "input": "input_tokens",
+    "output": "output_tokens",
+    "cache_read": "cache_read_input_tokens",
+    "cache_write": "cache_creation_input_tokens",
+}
+_BLOCKS: dict[str, Kind] = {
+    "text": "text",
+    "thinking": "reasoning",
+    "redacted_thinking": "reasoning",
+    "tool_use": "call",
+}
+_DELTAS: dict[str, Kind] = {
+    "text": "text",
+    "thinking": "reasoning",
+    "signature": "reasoning",
+    "partial_json": "call",
+}
+
+
+def render(call: Call) -> Rendered:
+    turns = turns_for(call, PLAIN_ID)
+    cap = call.tuning.max_output_tokens or _default_cap(call)
+    body: Json = {"model": call.model, "max_tokens": cap, "stream": True, **_thinking(call, cap, turns)}
+    mode = body.get("thinking", {}).get("type")
+    if has_words(call.system):
+        body["system"] = [{"type": "text", "text": call.system}]
+    if call.tools:
+        body["tools"] = [
+            {
+                "name": tool.name,
+                "description": tool.description,
+                "input_schema": {"type": "object"} | tool.parameters,
+            }
+            for tool in call.tools
+        ]
+    body["messages"] = [
+        {"role": "user", "content": list(_user(turn))}
+        if isinstance(turn, UserTurn)
+        else {"role": "assistant", "content": list(_assistant(turn, with_thinking=mode != "disabled"))}
+        for turn in turns
+    ]
+    is_fixed = mode in ("enabled", "adaptive") or _version(call) >= (4, 7) or call.has(Switch.NO_TEMPERATURE)
+    if call.temperature is not None and not is_fixed:
+        body["temperature"] = min(call.temperature, 1)
+    if call.cache_key and not call.has(Switch.NO_CACHE_HINTS):
+        _mark_for_cache(body)
+    headers = {"anthropic-version": "2023-06-01"}
+    if call.endpoint.key:
+        headers["x-api-key"] = call.endpoint.key
+    return Rendered("/v1/messages", headers, body)
+
+
+def _version(call: Call) -> families.Version:
+    return families.claude(call.model) or (0, 0)
+
+
+def _default_cap(call: Call) -> int:
+    version = _version(call)
+    if version >= (4, 6):
+        return 64000
+    if version >= (3, 7) or call.tuning.thinking not in (None, "off"):
+        return 32000
+    return 4096 if version == (3, 0) else 8192
+
+
+def _thinking(call: Call, cap: int, turns: list[Turn]) -> Json:
+    level = call.tuning.thinking
+    if level is None:
+        return {}
+    always_thinks = _version(call) >= (5, 5) or "fable" in call.model or "mythos" in call.model
+    if level == "off" and not always_thinks:
+        return {"thinking": {"type": "disabled"}}
+    is_adaptive = _version(call) >= (4, 6) or always_thinks or call.has(Switch.ADAPTIVE_THINKING)
+    if is_adaptive and not call.has(Switch.BUDGET_THINKING):
+        highest = "max" if _version(call) == (4, 6) else "xhigh"
+        effort = {"off": "low", "minimal": "low", "xhigh": highest}.get(level, level)
+        return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+    budget = 0 if level == "off" else families.thinking_budget(level, cap)
+    if budget < MIN_BUDGET or not _may_think_on(turns):
+        return {"thinking": {"type": "disabled"}}
+    return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+
+
+def _may_think_on(turns: list[Turn]) -> bool:
+    """With a budget, a run of tool calls must open with a signed thought, and cannot gain one midway."""
+    steps: list[ModelTurn] = []
+    for turn in reversed(turns):
+        if isinstance(turn, ModelTurn):
+            steps.append(turn)
+        elif not turn.answers:
+            break
+    return not steps or (_is_signed(steps[-1].parts[0]) and all(step.is_own for step in steps))
+
+
+def _is_signed(part: Part) -> bool:
+    return isinstance(part, Reasoning) and bool(part.opaque)
+
+
+def _user(turn: UserTurn) -> Iterator[Json]:
+    for answer in turn.answers:
+        content = [{"type": "text", "text": answer.text}, *map(_image, answer.images)]
+        block: Json = {"type": "tool_result", "tool_use_id": answer.call.id, "content": content}
+        yield block | {"is_error": True} if answer.is_error else block
+    for prompt in turn.prompts:
+        yield from map(_image, prompt.images)
+        if has_words(prompt.text):
+            yield {"type": "text", "text": prompt.text}
+
+
+def _image(image: Image) -> Json:
+    return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
+
+
+def _assistant(turn: ModelTurn, with_thinking: bool) -> Iterator[Json]:
+    for part in turn.parts:
+        if isinstance(part, Text):
+            yield {"type": "text", "text": part.text}
+        elif isinstance(part, ToolCall):
+            yield {"type": "tool_use", "id": part.id, "name": part.name, "input": part.arguments}
+        elif with_thinking and part.opaque:
+            if "data" in part.opaque:
+                yield {"type": "redacted_thinking", **part.opaque}
+            else:
+                yield {"type": "thinking", "thinking": part.text, **part.opaque}
+
+
+def _mark_for_cache(body: Json) -> None:
+    """Marks what sessions share, where the last request ended, and where this one does."""
+    shared = body.get("system") or body.get("tools")
+    for blocks in (shared, *(message["content"] for message in body["messages"][-1:-4:-2])):
+        if blocks:
+            blocks[-1] |= _CACHED
+
+
+class AnthropicDecoder(Decoder):
+    def __init__(self, call: Call, on_text: Callable[[str], None]) -> None:
+        super().__init__(call, on_text)
+        self._at_index: dict[str, Draft | None] = {}
+        """None for a kind of block that is not read, such as a server's own tool."""
+        self._input_at_start: Draft | None = None
+
+    def feed(self, event: Json) -> None:
+        index, delta = as_label(event.get("index")), as_object(event.get("delta"))
+        match event.get("type"):
+            case "message_start":
+                self._read_message(as_object(event.get("message")))
+            case "content_block_start":
+                self._start(index, as_object(event.get("content_block")))
+            case "content_block_delta":
+                self._extend(index, delta)
+            case "message_delta":
+                self._read_usage(event.get("usage") or delta.get("usage"))
+                self._read_stop(delta if "stop_reason" in delta else event)
+            case "message_stop":
+                self._read_usage(event.get("usage"))
+                self.ended = True
+            case "message" | None if "content" in event:
+                self._read_message(event)
+                self._read_stop(event)
+
+    def _read_message(self, message: Json) -> None:
+        if not (self.finished or self.ended):  # a gateway that starts over has given up what it sent
+            self._drafts.clear()
+            self._at_index.clear()
+        self._read_usage(message.get("usage"))
+        content = message.get("content")
+        for block in [{"type": "text", "text": content}] if as_text(content) else as_objects(content):
+            self._start(f"whole {len(self._drafts)}", block)
+
+    def _read_stop(self, holder: Json) -> None:
+        explanation = as_text(as_object(holder.get("stop_details")).get("explanation"))
+        self._finish(holder.get("stop_reason"), explanation)
+
+    def _read_usage(self, usage: object) -> None:
+        counts = {ours: as_count(as_object(usage).get(theirs)) for ours, theirs in _USAGE.items()}
+        self.usage = self.usage.but(**{name: count for name, count in counts.items() if count})
+
+    def _start(self, index: str, block: Json) -> None:
+        kind, id = _BLOCKS.get(as_text(block.get("type"))), as_label(block.get("id"))
+        draft = self._at_index.get(index)
+        if not (draft and id and draft.id == id and not draft.pieces):  # or else it is announced twice
+            draft = self._at_index[index] = self._open(kind) if kind else None
+        if draft is None:
+            return
+        if kind == "call":
+            draft.id, draft.name = id, as_text(block.get("name")).strip()
+            if block.get("input"):
+                self._write(draft, arguments_text(block["input"]))
+                self._input_at_start = draft
+        elif data := as_text(block.get("data")):
+            self._sign(draft, "data", data)
+        else:
+            self._write(draft, as_text(block.get("text") or block.get("thinking")))
+            self._sign(draft, "signature", as_text(block.get("signature")))
+
+    def _extend(self, index: str, delta: Json) -> None:
+        if index in self._at_index and self._at_index[index] is None:
+            return
+        for field, kind in _DELTAS.items():
+            piece = arguments_text(delta.get(field)) if kind == "call" else as_text(delta.get(field))
+            if not piece:
+                continue
+            draft = self._at_index.get(index)
+            if not draft or draft.kind != kind:
+                draft = self._latest(kind)
+            if draft is self._input_at_start:
+                draft.pieces.clear()
+                self._input_at_start = None
+            if field == "signature":
+                self._sign(draft, field, piece)
+            else:
+                self._write(draft, piece)
+
+    def _sign(self, draft: Draft, field: str, piece: str) -> None:
+        if piece and draft.kind == "reasoning":
+            self._grow(len(piece))
+            if draft.opaque.get(field) != piece:
+                draft.opaque[field] = draft.opaque.get(field, "") + piece
+            draft.bound = _version(self.call) >= (5, 0)

@@ -1,0 +1,196 @@
+"""What the decoders of all protocols share: a reply that grows, its bounds, and how it ends."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Literal
+
+from outlast.contracts.calls import Diagnosis
+from outlast.contracts.result import ProviderReason, Usage
+from outlast.contracts.transcript import Part, Reasoning, Reply, Text, ToolCall
+from outlast.providers.base import Call, ProviderError
+from outlast.providers.loose import Json, as_count, as_text, clean, clean_within, parse
+
+MAX_REPLY_CHARACTERS = 4_000_000
+MAX_CALLS = 256
+MAX_PARTS = 4096
+MAX_NESTING = 64
+
+Kind = Literal["text", "reasoning", "call"]
+
+# Finish reasons of all protocols, since gateways pass on those of the server behind them.
+# One that is not listed is a normal end.
+_CUT_SHORT = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
+_FAILED: dict[ProviderReason, str] = {
+    "refusal": "refusal content_filter content_filtered sensitive safety recitation blocklist spii language "
+    "prohibited_content image_safety image_prohibited_content model_armor guardrail_intervened",
+    "overloaded": "insufficient_system_resource",
+    "server_error": "error network_error abort cancelled failed malformed_function_call malformed_response "
+    "unexpected_tool_call too_many_tool_calls",
+    "bad_request": "missing_thought_signature",
+}
+_FAILURE_OF = {finish: reason for reason, finishes in _FAILED.items() for finish in finishes.split()}
+_NOT_YET = {"", "null", "none", "finish_reason_unspecified"}
+
+
+@dataclass(slots=True)
+class Draft:
+    """A part that is still arriving. The text of a call is its arguments."""
+
+    kind: Kind
+    pieces: list[str] = field(default_factory=list)
+    id: str = ""
+    name: str = ""
+    opaque: Json = field(default_factory=dict)
+    bound: bool = False
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+    @property
+    def is_whole_json(self) -> bool:
+        last = next((piece for piece in reversed(self.pieces) if not piece.isspace()), "")
+        if last.rstrip().endswith("}"):
+            with suppress(ValueError):
+                return isinstance(parse(self.text), dict)
+        return False
+
+
+class Decoder(ABC):
+    """Is fed the events of one reply, or its whole body as one event."""
+
+    def __init__(self, call: Call, on_text: Callable[[str], None]) -> None:
+        self.call = call
+        self.usage = Usage()
+        self.size = 0
+        """Grows with every event that adds to the reply, and with no keep-alive."""
+        self.finished = False
+        """A finish reason came. Usage may yet follow."""
+        self.ended = False
+        """The end marker came. Nothing follows."""
+        self._on_text = on_text
+        self._half_a_pair = ""
+        self._drafts: list[Draft] = []
+        self._cut_short = False
+        self._failure: Diagnosis | None = None
+
+    @abstractmethod
+    def feed(self, event: Json) -> None: ...
+
+    def reply(self) -> Reply:
+        if self._failure:
+            raise ProviderError(self._failure)
+        if not self.finished and not self.ended:
+            raise broken("The reply broke off before its end.")
+        parts = tuple(self._part(each) for each in self._drafts if each.pieces or each.name or each.opaque)
+        if sum(isinstance(part, ToolCall) for part in parts) > MAX_CALLS:
+            raise broken(f"The reply has more than {MAX_CALLS} tool calls.")
+        return Reply(
+            parts=parts,
+            model=self.call.route,
+            api=self.call.endpoint.api,
+            stop_reason="length" if self._cut_short else "end",
+            usage=self.usage,
+        )
+
+    def _open(self, kind: Kind) -> Draft:
+        if len(self._drafts) == MAX_PARTS:
+            raise broken(f"The reply has more than {MAX_PARTS:,} parts.")
+        self._drafts.append(Draft(kind))
+        self._grow(1)
+        return self._drafts[-1]
+
+    def _latest(self, kind: Kind) -> Draft:
+        """The last part if it is of this kind, or else a new one."""
+        return self._drafts[-1] if self._drafts and self._drafts[-1].kind == kind else self._open(kind)
+
+    def _write(self, draft: Draft, piece: str) -> None:
+        if not piece:
+            return
+        self._grow(len(piece))
+        draft.pieces.append(piece)
+        if draft.kind == "text":
+            piece = self._half_a_pair + piece
+            self._half_a_pair = piece[-1] if "\ud800" <= piece[-1] <= "\udbff" else ""
+            self._on_text(clean(piece.removesuffix(self._half_a_pair)))
+
+    def _grow(self, characters: int) -> None:
+        self.size += characters
+        if self.size > MAX_REPLY_CHARACTERS:
+            raise broken(f"The reply is longer than {MAX_REPLY_CHARACTERS:,} characters.")
+
+    def _finish(self, why: Any, details: str = "") -> None:
+        why = as_text(why).strip().lower()
+        if why in _NOT_YET:
+            return
+        self.finished = True
+        self._cut_short |= why in _CUT_SHORT
+        if reason := _FAILURE_OF.get(why):
+            message = f"The reply was stopped ({why})" + (f": {details}" if details else ".")
+            rejected: Literal["reasoning"] | None = "reasoning" if "signature" in why else None
+            self._failure = self._failure or Diagnosis(reason=reason, message=message, rejected=rejected)
+
+    def _count(self, prompt: Any, output: Any, *, cache_read: Any, cache_write: Any = 0) -> None:
+        """For the protocols whose prompt count includes the cache's."""
+        if as_count(prompt) or as_count(output):
+            read, written = as_count(cache_read), as_count(cache_write)
+            fresh = max(as_count(prompt) - read - written, 0)
+            self.usage = Usage(input=fresh, output=as_count(output), cache_read=read, cache_write=written)
+
+    def _part(self, draft: Draft) -> Part:
+        try:
+            opaque = clean_within(draft.opaque, MAX_NESTING) or None
+        except ValueError:
+            opaque = None
+        if draft.kind == "text":
+            return Text(text=clean(draft.text), opaque=opaque)
+        if draft.kind == "reasoning":
+            return Reasoning(text=clean(draft.text), opaque=opaque, bound=draft.bound)
+        call = ToolCall(id=clean(draft.id[:256]), name=clean(draft.name[:256]), opaque=opaque)
+        if self._cut_short:
+            return call.but(
+                problem="Your message hit the output limit, so none of its tool calls ran. "
+                "Make them again, fewer at a time or with shorter arguments."
+            )
+        if not call.name:
+            return call.but(problem="The call names no tool, so it did not run. Make it again.")
+        try:
+            return call.but(arguments=_arguments(draft.pieces))
+        except ValueError as error:
+            return call.but(
+                problem=f"The arguments are not one valid JSON object ({error}), so the call did not run. "
+                "Make it again."
+            )
+
+
+def broken(message: str) -> ProviderError:
+    return ProviderError(Diagnosis(reason="server_error", message=message))
+
+
+def arguments_text(arguments: Any) -> str:
+    """Arguments come as JSON text, or already parsed."""
+    if arguments is None or isinstance(arguments, str):
+        return arguments or ""
+    return json.dumps(arguments, ensure_ascii=False)
+
+
+def _arguments(pieces: list[str]) -> Json:
+    try:
+        value = parse("".join(pieces).strip() or "{}")
+    except ValueError:
+        # Some servers send all that they have so far, in place of what is new.
+        if not all(later.startswith(earlier) for earlier, later in pairwise(pieces)):
+            raise
+        value = parse(pieces[-1])
+    if isinstance(value, str):  # encoded twice
+        value = parse(value or "{}")
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise ValueError("found another kind of value")
+    arguments: Json = clean_within(value, MAX_NESTING)
+    return arguments

@@ -1,0 +1,57 @@
+"""What a model's name says about the requests that it takes. A wrong guess costs one mended request."""
+
+import re
+
+from outlast.contracts.base import Thinking
+from outlast.providers.base import Call, Switch
+
+Version = tuple[int, int]
+
+_BUDGETS = {"minimal": 1024, "low": 4096, "medium": 8192, "high": 16384, "xhigh": 24000}
+
+
+def _version(pattern: str, model: str) -> Version | None:
+    found = re.search(rf"{pattern}(\d\d?)(?:[.-](\d)(?!\d))?(?!\d)", model.lower())
+    return (int(found[1]), int(found[2] or 0)) if found else None
+
+
+def claude(model: str) -> Version | None:
+    return _version(r"claude-(?:[a-z]+-)?", model)
+
+
+def gemini(model: str) -> Version | None:
+    return _version("gemini-", model)
+
+
+def gpt(model: str) -> Version | None:
+    return _version("gpt-", model)
+
+
+def may_be_claude(call: Call) -> bool:
+    behind_a_gateway = re.search(
+        r"claude|anthropic|sonnet|opus|haiku|openrouter/auto", call.model, re.IGNORECASE
+    )
+    return call.endpoint.api == "anthropic" or bool(behind_a_gateway)
+
+
+def is_openai_reasoner(model: str) -> bool:
+    return (gpt(model) or (0, 0)) >= (5, 0) or bool(re.search(r"(^|/)o\d(-|$)", model))
+
+
+def openai_effort(call: Call) -> str | None:
+    if call.tuning.thinking != "off":
+        return call.tuning.thinking
+    version = gpt(call.model) or (0, 0)
+    if version < (5, 0) or re.search("codex|chat|pro|astra", call.model):
+        return None
+    return "minimal" if version == (5, 0) else "none"
+
+
+def openai_temperature(call: Call) -> float | None:
+    is_fixed = is_openai_reasoner(call.model) and openai_effort(call) != "none"
+    return None if is_fixed or call.has(Switch.NO_TEMPERATURE) else call.temperature
+
+
+def thinking_budget(level: Thinking, output_cap: int | None) -> int:
+    """Thinking counts against the output cap, so a quarter of that is kept for the answer."""
+    return min(_BUDGETS[level], output_cap * 3 // 4) if output_cap else _BUDGETS[level]

@@ -1,0 +1,135 @@
+"""Gemini's generateContent."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from outlast.contracts.request import Image
+from outlast.contracts.transcript import Reasoning, ToolCall
+from outlast.providers import families
+from outlast.providers.base import Call, Rendered, Switch
+from outlast.providers.decoding import Decoder, arguments_text
+from outlast.providers.history import PLAIN_ID, ModelTurn, UserTurn, has_words, turns_for
+from outlast.providers.loose import Json, as_count, as_label, as_object, as_objects, as_text
+
+NO_SIGNATURE = "skip_thought_signature_validator"
+"""What Google says to put on a call that Gemini did not make."""
+
+
+def render(call: Call) -> Rendered:
+    version = families.gemini(call.model)
+    needs_signatures = version is None or version >= (3, 0) or call.has(Switch.SIGNATURE_ON_CALLS)
+    body: Json = {
+        "contents": [
+            {"role": "user", "parts": list(_user(turn))}
+            if isinstance(turn, UserTurn)
+            else {"role": "model", "parts": list(_model(turn, needs_signatures))}
+            for turn in turns_for(call, PLAIN_ID)
+        ]
+    }
+    if has_words(call.system):
+        if call.has(Switch.NO_SYSTEM_ROLE):
+            body["contents"][0]["parts"].insert(0, {"text": call.system})
+        else:
+            body["systemInstruction"] = {"parts": [{"text": call.system}]}
+    if call.tools:
+        declarations = [
+            {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}
+            for tool in call.tools
+        ]
+        body["tools"] = [{"functionDeclarations": declarations}]
+    settings = {
+        "maxOutputTokens": call.tuning.max_output_tokens,
+        "temperature": None if call.has(Switch.NO_TEMPERATURE) else call.temperature,
+        "thinkingConfig": _thinking(call, version or (0, 0)),
+    }
+    body["generationConfig"] = {name: value for name, value in settings.items() if value is not None}
+    model = quote(call.model.removeprefix("models/"), safe="")
+    headers = {"x-goog-api-key": call.endpoint.key} if call.endpoint.key else {}
+    return Rendered(f"/v1beta/models/{model}:streamGenerateContent?alt=sse", headers, body)
+
+
+def _thinking(call: Call, version: families.Version) -> Json | None:
+    level = call.tuning.thinking
+    if level is None:
+        return None
+    # Summaries of its thoughts keep a model that thinks for minutes from looking idle.
+    if version >= (3, 0) and not call.has(Switch.BUDGET_THINKING):
+        lowest = "minimal" if "flash" in call.model and version < (3, 7) else "low"
+        name = {"off": lowest, "minimal": lowest, "xhigh": "high"}.get(level, level)
+        return {"thinkingLevel": name.upper(), "includeThoughts": level != "off"}
+    if level == "off":
+        return {"thinkingBudget": 128 if "-pro" in call.model else 0}
+    budget = families.thinking_budget(level, call.tuning.max_output_tokens)
+    return {"thinkingBudget": max(budget, 512), "includeThoughts": True}
+
+
+def _user(turn: UserTurn) -> Iterator[Json]:
+    for answer in turn.answers:
+        response = {"error" if answer.is_error else "output": answer.text}
+        yield {"functionResponse": {**_naming(answer.call), "response": response}}
+    for answer in turn.answers:
+        yield from map(_image, answer.images)
+    for prompt in turn.prompts:
+        yield from map(_image, prompt.images)
+        if has_words(prompt.text):
+            yield {"text": prompt.text}
+
+
+def _image(image: Image) -> Json:
+    return {"inlineData": {"mimeType": image.media_type, "data": image.data}}
+
+
+def _naming(call: ToolCall) -> Json:
+    """Results are matched by name and order. A server that makes no ids may refuse them."""
+    return {"name": call.name, "id": call.id} if (call.opaque or {}).get("has_id") else {"name": call.name}
+
+
+def _model(turn: ModelTurn, needs_signature: bool) -> Iterator[Json]:
+    for part in turn.parts:
+        signature = (part.opaque or {}).get("signature")
+        entry: Json
+        if isinstance(part, ToolCall):
+            entry = {"functionCall": {**_naming(part), "args": part.arguments}}
+            if needs_signature:  # on the first call of a step only
+                signature, needs_signature = signature or NO_SIGNATURE, False
+        elif not isinstance(part, Reasoning):
+            entry = {"text": part.text}
+        elif signature:
+            entry = {"text": part.text, "thought": True}
+        else:
+            continue
+        yield entry | {"thoughtSignature": signature} if signature else entry
+
+
+class GeminiDecoder(Decoder):
+    def feed(self, event: Json) -> None:
+        usage = as_object(event.get("usageMetadata"))
+        self._count(
+            as_count(usage.get("promptTokenCount")) + as_count(usage.get("toolUsePromptTokenCount")),
+            as_count(usage.get("candidatesTokenCount")) + as_count(usage.get("thoughtsTokenCount")),
+            cache_read=usage.get("cachedContentTokenCount"),
+        )
+        feedback = as_object(event.get("promptFeedback"))
+        if blocked := as_text(feedback.get("blockReason")):
+            self._finish("refusal", f"{blocked} {as_text(feedback.get('blockReasonMessage'))}".strip())
+        candidate = next(iter(as_objects(event.get("candidates"))), {})
+        for part in as_objects(as_object(candidate.get("content")).get("parts")):
+            self._read(part)
+        self._finish(candidate.get("finishReason"), as_text(candidate.get("finishMessage")))
+
+    def _read(self, part: Json) -> None:
+        text, signature = as_text(part.get("text")), as_text(part.get("thoughtSignature"))
+        if function := as_object(part.get("functionCall")):
+            draft = self._open("call")
+            draft.id, draft.name = as_label(function.get("id")), as_text(function.get("name")).strip()
+            if draft.id:
+                draft.opaque["has_id"] = True
+            self._write(draft, arguments_text(function.get("args")))
+        elif text or signature:
+            draft = self._latest("reasoning" if part.get("thought") else "text")
+            self._write(draft, text)
+        else:
+            return
+        if signature:
+            self._grow(len(signature))
+            draft.opaque["signature"] = signature

@@ -1,0 +1,323 @@
+"""The tables by which a provider's error is read. In each, the first match wins.
+
+Patterns are searched in `Complaint.words`: lower case, with `max_tokens` and `maxTokens` both as
+"max tokens", and with the error's codes after its prose. In a pattern, `~` is a short gap.
+"""
+
+import re
+from collections.abc import Container
+from typing import Literal, NamedTuple
+
+from outlast.contracts.result import ProviderReason
+from outlast.providers.base import Switch
+
+Rejected = Literal["output_cap", "reasoning", "image"]
+
+
+def any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns).replace("~", ".{0,80}?"))
+
+
+def all_of(*patterns: str) -> re.Pattern[str]:
+    return any_of("^" + "".join(f"(?=.*?(?:{pattern}))" for pattern in patterns))
+
+
+class Rule(NamedTuple):
+    reason: ProviderReason
+    pattern: re.Pattern[str]
+    statuses: Container[int] = range(1000)
+    """Those for which it holds. 0 stands for an error that has none."""
+    rejected: Rejected | None = None
+    switch: Switch | None = None
+
+
+ANYTHING = any_of("")
+CAP = r"max(?:imum)? (?:completion |output |new )?tokens"
+_THINKING = r"reasoning|thinking|\beffort|\bthink\b|budget tokens|思考|推理"
+_IMAGE = r"(?<![\w/-])(image|vision|multi.?modal)"  # but not in the name of a model
+_UNWANTED = (
+    r"not (?:\w+ )?(?:support|allow|permit|recogni[sz]ed|accept|enabled|available|valid)"
+    "|n't support|unsupported"
+    r"|unrecogni[sz]ed|unknown|unexpected|extra (?:inputs|forbidden)|deprecated|cannot|can't|only|不支持"
+)
+_OF_THE_REQUEST = {0, 400, 403, 404, 405, 406, 413, 415, 422, 500, 501, 502, 503}
+_NOT_A_THROTTLE = frozenset(range(1000)) - {429}
+
+
+def _reworded(switch: Switch, pattern: re.Pattern[str], reason: ProviderReason = "bad_request") -> Rule:
+    return Rule(reason, pattern, _OF_THE_REQUEST, switch=switch)
+
+
+def _malformed(pattern: re.Pattern[str], rejected: Rejected | None = None) -> Rule:
+    return Rule("bad_request", pattern, _OF_THE_REQUEST, rejected)
+
+
+RULES = (
+    # The model wrote a call that the server could not parse. The next sample may be better.
+    Rule("server_error", any_of("tool use failed|output parse failed|error parsing tool call")),
+    # Faults in the shape of the request come first, since they name tools and fields of any wording.
+    _reworded(Switch.SHORT_CALL_IDS, any_of(r"tool call ids?~length (of )?9")),
+    _reworded(Switch.REPLY_AFTER_RESULTS, any_of("role user after role tool|roles must alternate")),
+    _reworded(Switch.SIGNATURE_ON_CALLS, any_of("missing (a )?thought signature")),
+    _reworded(
+        Switch.REASONING_ON_CALLS, any_of("reasoning content~(missing|passed back)|missing reasoning content")
+    ),
+    _malformed(
+        any_of(
+            "(thinking|thought)~signature|signature~(thinking|thought)",
+            r"(redacted )?thinking (content )?blocks?|expected thinking|content\W+\d+\W+thinking",
+            "encrypted content~(verif|decrypt|pars)|invalid encrypted content",
+            r"item~\b(reasoning|rs )~(without|not found)",
+            "without its required reasoning|items are not persisted",
+            rf"reasoning (content|details)~({_UNWANTED})|({_UNWANTED})~reasoning (content|details)",
+            r"messages\W+\d+\W+(assistant\W+)?reasoning|property reasoning is unsupported",
+        ),
+        "reasoning",
+    ),
+    _malformed(
+        any_of(
+            "invalid (json )?schema|invalid function (parameters|call)|function declarations",
+            "tool (use|result|call)s? ids?|tool (call|result|use)~(must|does not|without) (be )?follow",
+            "no tool (output|call) found|function (response|call) (turn|parts)|does not support tools",
+            "endpoints found that support tool",
+        )
+    ),
+    Rule(
+        "refusal",
+        any_of(
+            r"content.?(filter|policy|moderation|management policy|safety|exists risk)|usage polic(y|ies)",
+            "responsible ?ai|safety (system|filter|check|reasons|polic)",
+            "violat~(polic|guideline|terms of use)",
+            "(was|been|is|input|content|prompt) flagged",
+            "requires moderation|moderation (block|fail)|guardrail",
+            "sensitive (word|content|information)",
+            "(input|output) (new )?sensitive|is sensitive|unsafe content",
+            "inappropriate content|data inspection failed",
+            "prohibited content|considered high risk|cyber policy",
+            "(prompt|content|output|response) (was )?blocked|敏感|违规|不安全|内容审核|安全审核",
+        ),
+        _NOT_A_THROTTLE - {401, 402},
+    ),
+    # Google words every throttle as a matter of billing. Only a quota of nothing really is one.
+    Rule("billing", any_of(r"quota exceeded~limit: 0\b|prepayment credits|spend(ing)? cap")),
+    Rule(
+        "rate_limit", all_of("current quota", "resource exhausted|quota exceeded for metric|per (minute|day)")
+    ),
+    # Groq, OpenAI: one request is larger than all that a minute allows, so no wait can help.
+    Rule("context_overflow", any_of(r"request too large for.*limit:? [1-9]\d*, requested")),
+    Rule(
+        "billing",
+        any_of(
+            "insufficient (account |user )?(balance|credit|fund|quota)",
+            "exceeded (your )?current (token )?quota",
+            "(balance|credits?|funds)~(too low|insufficient|not enough|exhausted|depleted|used up|negative)",
+            "(out of|no|more|enough|any|all available|purchase"
+            "|purchased) (remaining )?(credits|funds|balance)",
+            "(spend|spending|credit|billing|billing hard) limit|key limit exceeded|specified~usage limits",
+            "(?<!thinking )budget (has been |is |limit )?(exceeded|exhausted)|exceeded ?budget|over budget",
+            "payment (required|method)|arrear|overdue|past due|unpaid|good standing|recharge|top.?up",
+            "billing~(not active|not enabled|disabled|to be enabled)|enable billing|billing error",
+            "(subscription|plan|trial|package) (has |is )?(expired|ended|inactive)",
+            "free (tier|quota)~exhausted",
+            "monthly included credits|out of extra usage|usage not included|quota is not enough",
+            "余额|欠费|充值|额度(不足|已用尽)|套餐已(到期|过期)",
+        ),
+    ),
+    Rule("rate_limit", any_of("(hourly|daily|weekly|rate) (usage )?limit|limit~resets?"), {402}),
+    Rule("billing", ANYTHING, {402}),
+    Rule(
+        "auth",
+        any_of(
+            "(invalid|incorrect|missing|wrong|bad|no|expired) (x-)?(api.?key|credentials|authenticat|bearer)",
+            r"(api.?key|access token|auth token|security token|credentials?)~"
+            r"(invalid|not valid|expired|revoked|disabled|leaked|not found|blocked|missing)",
+            "invalid (access |auth )token|token (has )?expired|authentication (error|fail)|unauthenticated",
+            "(organization|account|project|workspace|consumer)~(disabled"
+            "|deactivated|suspended|banned|terminated)",
+            "(user )?location is not supported|unsupported (country|region)",
+            "令牌|鉴权|认证失败|身份验证|密钥",
+        ),
+        _NOT_A_THROTTLE,
+    ),
+    # A gateway with nothing left to route to, for now.
+    Rule("rate_limit", any_of("no deployments available|cooling down|temporarily rate.?limited")),
+    Rule(
+        "overloaded",
+        any_of(
+            "overloaded|high (demand|traffic|load)|heavy load|(at|over|no|insufficient|out of) capacity",
+            "capacity (exceeded|exhausted)",
+            "(server|service|system|model|engine)s? (is |are )?(too |currently )?busy",
+            "loading model|model is (currently |still )?loading",
+            "queue (is )?(full|exceeded)|no slots? available",
+            "负载|繁忙|过载|访问量过大|拥挤",
+        ),
+    ),
+    Rule(
+        "rate_limit",
+        any_of(
+            r"rate.?limit|too many requests|throttl|(tokens|requests) per (min|sec|hour|day)|\b[tr]p[md]\b",
+            "too many tokens, please wait|too many (concurrent|connections)|concurrency|resource exhausted",
+            "(usage|hourly|daily|weekly|session) limit|quota (has been )?(exceeded|exhausted)",
+            "速率|频率|限流|并发|使用上限|频繁",
+        ),
+    ),
+    Rule(
+        "image_too_large",
+        any_of(
+            r"\b(image|media)s?\b~(exceed|too (large|big)|larger than"
+            "|max(imum)? (allowed )?(size|dimension))",
+            r"(exceed|too large)~\b(image (size|dimension)|pixels)|max bytes per data-uri|图(片|像)~(过大|太大|超)",
+        ),
+        _NOT_A_THROTTLE,
+    ),
+    # A cap over the model's own, told apart from an overflow by naming no input.
+    _malformed(
+        any_of(rf"{CAP}\W+\d+ > \d+, which is the maximum|{CAP}~cannot be greater than max"), "output_cap"
+    ),
+    Rule(
+        "context_overflow",
+        any_of(
+            "context.?(length|window|size|limit)~(exceed|full|overflow|too (long|small)|reached)",
+            "context overflow",
+            "(exceed|greater than|longer than|larger than|beyond|fit in)~context",
+            "maximum (context|prompt) length",
+            "context length of only",
+            "(prompt|input|messages?|conversation|request)( is| was| are)? too (long|large)",
+            "(input|prompt|total|message)s? (token|length|size)~(exceed"
+            "|must be <|should be|too (long|large))",
+            "exceed~(model token limit|max(imum)? (input|message|prompt|model|sequence) (tokens|len))",
+            "longer than~(maximum|max) (model|sequence|input) len|too large for model|reduce the length of",
+            "too many (input |total text )?(tokens|bytes)|token limit exceeded|tokens limit reached",
+            rf"{CAP} must be at least 1, got (-|0)|inputs tokens \+|inputs must have less than",
+            "prompt exceeds|(payload|entity|body) (is )?too large",
+            "payload size exceeds|exceeded limit on max bytes",
+            "上下文~(超|过长)",
+            "(输入|prompt|文本|长度|tokens?)~(超长|过长|超过|超出|超限)",
+        ),
+    ),
+    _reworded(Switch.ADAPTIVE_THINKING, any_of(r"use thinking\.type\.adaptive"), "thinking_unsupported"),
+    _reworded(
+        Switch.BUDGET_THINKING,
+        any_of(
+            "adaptive thinking is not supported|tag adaptive|thinking level is not supported",
+            "output config~(not permitted|unknown)|does not support the effort parameter",
+        ),
+        "thinking_unsupported",
+    ),
+    _reworded(Switch.NO_REASONING_SUMMARY, any_of(r"reasoning.summar")),
+    _reworded(Switch.NO_ENCRYPTED_REASONING, all_of(r"encrypted content|; include\b", _UNWANTED)),
+    _reworded(Switch.MAX_COMPLETION_TOKENS, any_of("use max completion tokens")),
+    _reworded(
+        Switch.MAX_TOKENS,
+        all_of(
+            "max completion tokens",
+            "unrecogni|unknown (field|param|name)|unsupported param|extra |unexpected",
+        ),
+    ),
+    _reworded(Switch.NO_TEMPERATURE, any_of("temperature")),
+    _reworded(Switch.NO_STREAM_OPTIONS, any_of("stream options|include usage")),
+    _reworded(Switch.NO_CACHE_HINTS, any_of("cache control|prompt cach(e key|ing)")),
+    _reworded(
+        Switch.NO_SYSTEM_ROLE, any_of("(system (role|message)s?|developer instruction)~not |support system")
+    ),
+    _malformed(any_of(rf"{CAP} must be greater than thinking"), "output_cap"),
+    Rule(
+        "thinking_unsupported",
+        all_of(_THINKING, rf"{_UNWANTED}|invalid|must|should|mandatory|required|expected|out of range"),
+        {0, 400, 422, 500, 501},
+    ),
+    _malformed(any_of(CAP, "completion tokens|output tokens"), "output_cap"),
+    _malformed(
+        any_of(
+            rf"{_IMAGE}~({_UNWANTED}|invalid|decode|does not match|corrupt)",
+            rf"({_UNWANTED}|invalid|process|decode|load|support|too many|at most)~{_IMAGE}",
+            "图(片|像)",
+        ),
+        "image",
+    ),
+    Rule("bad_request", any_of(r"(unsupported|unknown|invalid) (parameter|value)\b.*with (this|the)"), {400}),
+    Rule(
+        "model_not_found",
+        any_of(
+            r"\b(model|deployment|engine)s?\b~(not (be )?found|not exist"
+            "|n't exist|decommissioned|deprecated|retired"
+            r"|no longer (available|supported)|end of (its )?life)",
+            "(unknown|invalid|unsupported|no such|not a valid|could not find"
+            r"|unable to access) (\S+ )?model\b",
+            "model( …)? (is )?not (available|supported)",
+            "no endpoints found|no available channel|no models loaded",
+            "(access to|allowed to access|permitted to use) (the |this )?model|model identifier is invalid",
+            "模型~不存在|无可用渠道|不支持~模型",
+        ),
+    ),
+    Rule("auth", ANYTHING, {401}),
+    Rule("rate_limit", ANYTHING, {429}),
+    Rule("timeout", any_of(r"time.?out|timed out|deadline|超时"), {0, 403, *range(500, 600)}),
+    # A fault on the way to the model, whichever status a proxy gave it.
+    Rule("server_error", any_of("upstream (connect|request failed)|connection (reset|refused|error|closed)")),
+    Rule("server_error", any_of("just a moment|attention required|enable javascript|error code: 10\\d\\d")),
+    # Inside a stream there may be no status, only the type that goes with one.
+    Rule("auth", any_of("permission (error|denied)|unauthori[sz]ed|forbidden"), {0}),
+    Rule("model_not_found", any_of("not found error"), {0}),
+    Rule("bad_request", any_of("invalid (request|argument|param)|bad request|validation"), {0}),
+)
+
+BY_STATUS: dict[int, ProviderReason] = {
+    401: "auth",
+    402: "billing",
+    403: "auth",
+    404: "model_not_found",
+    408: "timeout",
+    409: "server_error",
+    410: "model_not_found",
+    413: "context_overflow",
+    421: "server_error",
+    424: "server_error",
+    425: "server_error",
+    429: "rate_limit",
+    451: "refusal",
+    498: "overloaded",
+    499: "timeout",
+    504: "timeout",
+    522: "timeout",
+    524: "timeout",
+    529: "overloaded",
+}
+"""When no rule matches. Any other 3xx or 4xx is a bad request, and all else a server error."""
+
+CONTEXT_LIMIT = (
+    r"n ctx\W+(\d+)",
+    r"\d+ (?:tokens )?> (\d+)",
+    "(?:context|prompt|model|sequence|input) (?:length|window|size|limit"
+    r"|len)\D{0,30}?(?:is|of|only|[(:=]) ?(\d+)",
+    r"(\d+) maximum context",
+    "(?:limit(?: is| of)?|allowed(?: is| length)?|max size|must be <=?"
+    r"|less than|maximum(?: is| of)?)\W+(\d{3,})",
+    r"should be \[\d+, ?(\d+)\]",
+    r"(\d+).token (?:limit|context)",
+)
+PROMPT_TOKENS = (
+    r"(\d+) \+ \d+ > \d+",
+    r"(\d+) (?:in the messages|in your prompt|tokens from the input|input tokens|inputs tokens)",
+    r"(\d+) (?:tokens )?> \d+",
+    "(?:resulted in|requested|contains|has|have|given|first|n keep"
+    r"|current length is|too long)\W+(?:about )?(\d+)",
+    r"(?:input|prompt|request)(?: token count| length| tokens)?\W+(?:length |is |of )?(\d+)",
+)
+COMPLETION_TOKENS = (
+    r"\d+ \+ (\d+) > \d+",
+    r"(\d+) (?:in the (?:completion|output)|(?:tokens )?for the completion|output tokens|max new tokens)",
+    rf"{CAP} is too large: (\d+)",
+)
+OUTPUT_LIMIT = (
+    r"\d+ > (\d+)",
+    r"[\[(]\d+, ?(\d+)\]",
+    r"(?:at most|<=|≤|less than or equal to|up to|limit of|cannot exceed|greater than max~=)\W*(\d+)",
+    r"between \d+ and (\d+)",
+    r"(?:maximum|max)(?: allowed)?(?: value)?(?: is| of|:)\W*(\d+)",
+)
+OUTPUT_LIMIT_EXCLUSIVE = (r"to (\d+) \(exclusive\)", r"less than (\d+)")
+IMAGE_EDGE_LIMIT = (
+    r"(?:max|limit|exceed|larger than)\D*(\d{3,5}) ?(?:pixels|px)\b",
+    r"(?:max|limit)\D*(\d{3,5}) ?[x×] ?\d{3,5}",
+)

@@ -1,0 +1,267 @@
+"""Makes one model call over HTTP. All the I/O of this package is here, and nothing here retries."""
+
+import asyncio
+import json
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, suppress
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import httpx
+from httpx_sse import EventSource
+from pydantic_core import PydanticSerializationError, to_json
+
+from outlast.contracts.base import Api
+from outlast.contracts.calls import Diagnosis
+from outlast.contracts.result import ProviderReason
+from outlast.contracts.transcript import Reply
+from outlast.providers import anthropic, gemini, openai_chat, openai_responses
+from outlast.providers.base import Call, ProviderError, Rendered
+from outlast.providers.complaint import MAX_ERROR_BYTES, is_error, presentable
+from outlast.providers.decoding import Decoder, broken
+from outlast.providers.errors import diagnose
+from outlast.providers.families import may_be_claude
+from outlast.providers.history import REFUSAL_TRIGGER
+from outlast.providers.loose import Json, as_objects, clean_within, parse
+
+MAX_EVENT_BYTES = 16 * 2**20
+KEEP_ALIVE_PATIENCE = 5
+"""Times `idle_s`."""
+CONNECT_S = 30
+ERROR_WAIT_S = 10
+"""For the body, after an error status."""
+USAGE_WAIT_S = 3
+"""After the finish reason."""
+CLOSE_WAIT_S = 0.1
+"""After the end marker. Only a response that was read to its end frees its connection for reuse."""
+
+PROTOCOLS: dict[Api, tuple[Callable[[Call], Rendered], type[Decoder]]] = {
+    "openai-chat": (openai_chat.render, openai_chat.ChatDecoder),
+    "openai-responses": (openai_responses.render, openai_responses.ResponsesDecoder),
+    "anthropic": (anthropic.render, anthropic.AnthropicDecoder),
+    "gemini": (gemini.render, gemini.GeminiDecoder),
+}
+
+_HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "outlast"}
+_HEADER_VALUE = re.compile(r"[!-~]+(?: +[!-~]+)*")
+_STREAM_START = re.compile(rb"(data|event|id|retry)?:")
+_DOCUMENT_START = re.compile(rb"[{\[<]|error")
+_KEEP_ALIVE = re.compile(r"\W*(ping|pong|keep.?alive|heartbeat|null)?\W*", re.IGNORECASE)
+
+
+def new_client() -> httpx.AsyncClient:
+    """One serves a whole worker, whose slots are the only limit on connections."""
+    return httpx.AsyncClient(
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
+        follow_redirects=False,  # a redirect could carry the key to another host
+        cookies=CookieJar(
+            DefaultCookiePolicy(allowed_domains=[])
+        ),  # and a cookie, one key's state to another
+    )
+
+
+async def complete(http: httpx.AsyncClient, call: Call, on_text: Callable[[str], None]) -> Reply:
+    """Streams the reply, giving its text to `on_text` as it comes. Fails only with ProviderError."""
+    exchange = _Exchange(call, PROTOCOLS[call.endpoint.api][1](call, on_text))
+    try:
+        await exchange.run(http)
+        return exchange.decoder.reply()
+    except ProviderError as error:
+        diagnosis = error.diagnosis.but(
+            message=presentable(error.diagnosis.message, call.endpoint.key),
+            in_stream=exchange.began,
+            usage=exchange.decoder.usage,
+        )
+    # Raised out here, so that it has no earlier exception attached that might show the key.
+    raise ProviderError(diagnosis)
+
+
+def encode(call: Call, body: Json) -> bytes:
+    try:
+        content = to_json(body)
+    except PydanticSerializationError:  # a lone surrogate, as from a file name that is not UTF-8
+        content = to_json(clean_within(body, depth=200))
+    if may_be_claude(call):
+        return content.replace(REFUSAL_TRIGGER.encode(), b"ANTHROPIC-REFUSAL-TEST-STRING-REDACTED")
+    return content
+
+
+def _request(http: httpx.AsyncClient, call: Call) -> httpx.Request:
+    endpoint = call.endpoint
+    if endpoint.key and not _HEADER_VALUE.fullmatch(endpoint.key):
+        raise _failure(
+            "auth", "The key holds a line break or another character that no key has. Copy it again."
+        )
+    try:
+        path, own_headers, body = PROTOCOLS[endpoint.api][0](call)
+        headers = httpx.Headers(_HEADERS | own_headers)
+        headers.update(endpoint.headers)
+        base, (path, _, query) = httpx.URL(endpoint.base_url), path.partition("?")
+        url = base.copy_with(path=base.path.rstrip("/") + path)
+        return http.build_request(
+            "POST",
+            url.copy_merge_params(query) if query else url,
+            headers=headers,
+            content=encode(call, body),
+            timeout=httpx.Timeout(call.idle_s, connect=min(call.idle_s, CONNECT_S)),
+        )
+    except (httpx.InvalidURL, ValueError) as error:
+        raise _unsendable(call, error) from None
+
+
+def _failure(reason: ProviderReason, message: str, idle: bool = False) -> ProviderError:
+    return ProviderError(Diagnosis(reason=reason, message=message, idle=idle))
+
+
+def _unsendable(call: Call, error: Exception) -> ProviderError:
+    # The error's own text would quote the header.
+    cure = f"Check base_url and headers of provider {call.endpoint.provider!r}."
+    return _failure("bad_request", f"The request cannot be sent ({type(error).__name__}). {cure}")
+
+
+def _network_failure(call: Call, error: Exception) -> ProviderError:
+    host = call.endpoint.host
+    if isinstance(error, TimeoutError):
+        waited = KEEP_ALIVE_PATIENCE * call.idle_s
+        return _failure("timeout", f"{host} sent nothing but keep-alives for {waited:g} s.", idle=True)
+    if isinstance(error, httpx.ConnectTimeout):
+        return _failure("timeout", f"Connecting to {host} timed out.", idle=True)
+    if isinstance(error, httpx.TimeoutException):
+        return _failure("timeout", f"{host} was silent for {call.idle_s:g} s.", idle=True)
+    if isinstance(error, httpx.LocalProtocolError | httpx.UnsupportedProtocol):
+        return _unsendable(call, error)
+    what = "Cannot connect to" if isinstance(error, httpx.ConnectError) else "Lost the connection to"
+    return broken(f"{what} {call.endpoint.base_url.partition('?')[0]}: {str(error) or type(error).__name__}")
+
+
+class _Exchange:
+    """httpx watches for silence. The deadline here watches for a stream that lives but goes nowhere."""
+
+    def __init__(self, call: Call, decoder: Decoder) -> None:
+        self.call = call
+        self.decoder = decoder
+        self.began = False
+        self._deadline = asyncio.timeout(KEEP_ALIVE_PATIENCE * call.idle_s)
+        self._bytes_since_progress = 0
+        self._stray_text = ""
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.decoder.finished or self.decoder.ended
+
+    async def run(self, http: httpx.AsyncClient) -> None:
+        request = _request(http, self.call)
+        try:
+            async with self._deadline, aclosing(await http.send(request, stream=True)) as self._response:
+                self.began = self._response.is_success
+                await (self._read_reply() if self.began else self._read_error())
+        except (httpx.HTTPError, OSError) as error:
+            if not self._is_whole:
+                raise _network_failure(self.call, error) from None
+
+    def _diagnosed(self, body: str) -> ProviderError:
+        status, headers = self._response.status_code, self._response.headers
+        return ProviderError(
+            diagnose(status, headers, body, in_stream=self.began, key=self.call.endpoint.key)
+        )
+
+    async def _read_error(self) -> None:
+        body = bytearray()
+        self._deadline.reschedule(None)
+        # The status says enough, should the body break or stall.
+        with suppress(httpx.HTTPError, OSError):
+            async with asyncio.timeout(ERROR_WAIT_S):
+                async for chunk in self._response.aiter_bytes():
+                    body += chunk
+                    if len(body) > MAX_ERROR_BYTES:
+                        break
+        raise self._diagnosed(body.decode(errors="replace"))
+
+    async def _read_reply(self) -> None:
+        chunks, head = self._chunks(), b""
+        async for chunk in chunks:
+            head = (head + chunk).lstrip().removeprefix(b"\xef\xbb\xbf")
+            if len(head) >= len("event:"):
+                break
+        # Servers mislabel both ways, so the first bytes count for more than the content type.
+        labelled = "event-stream" in self._response.headers.get("content-type", "")
+        if _STREAM_START.match(head) or (labelled and not _DOCUMENT_START.match(head)):
+            await self._read_stream(head, chunks)
+        else:
+            await self._read_document(head, chunks)
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        async for chunk in self._response.aiter_bytes():
+            self._bytes_since_progress += len(chunk)
+            if self._bytes_since_progress > MAX_EVENT_BYTES:
+                raise broken(f"The server sent {MAX_EVENT_BYTES >> 20} MiB that added nothing to the reply.")
+            yield chunk
+
+    async def _read_document(self, head: bytes, chunks: AsyncIterator[bytes]) -> None:
+        text = b"".join([head, *[chunk async for chunk in chunks]]).decode(errors="replace")
+        self._take("", text)
+        if self._is_whole:
+            return
+        # One JSON value that parses is whole. A list of events is so only if one of them says it.
+        if self.decoder.size and len(_events(text) or ()) == 1:
+            self.decoder.ended = True
+        elif not self.decoder.size:
+            raise self._diagnosed(text)
+
+    async def _read_stream(self, head: bytes, chunks: AsyncIterator[bytes]) -> None:
+        async def terminated() -> AsyncIterator[bytes]:
+            yield head
+            async for chunk in chunks:
+                yield chunk
+            yield b"\n\n"  # httpx-sse drops a last event that lacks its blank line
+
+        stream = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=terminated())
+        async with aclosing(EventSource(stream).aiter_sse()) as events:
+            async for event in events:
+                if not self.decoder.ended:
+                    self._take_in_time(event.event, event.data)
+        if self._stray_text and not self.decoder.finished and not (self.decoder.ended and self.decoder.size):
+            raise self._diagnosed(self._stray_text)
+
+    def _take_in_time(self, name: str, data: str) -> None:
+        decoder = self.decoder
+        before = decoder.size, decoder.finished
+        self._take(name, data)
+        if decoder.ended:
+            self._allow(CLOSE_WAIT_S)
+        elif (decoder.size, decoder.finished) != before:
+            self._bytes_since_progress = 0
+            idle_s = self.call.idle_s
+            self._allow(min(idle_s, USAGE_WAIT_S) if decoder.finished else KEEP_ALIVE_PATIENCE * idle_s)
+
+    def _allow(self, seconds: float) -> None:
+        if not self._deadline.expired():
+            self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)
+
+    def _take(self, name: str, data: str) -> None:
+        data = data.strip()
+        ends = data.endswith("[DONE]")
+        data = data.removesuffix("[DONE]")
+        events = _events(data)
+        if name == "error" and (data or not ends):
+            raise self._diagnosed(data)
+        if events is None and data.startswith(("{", "[")) and not self._is_whole:
+            raise broken("The reply holds JSON that is cut or garbled.")
+        if not events and not _KEEP_ALIVE.fullmatch(data[:100]):
+            self._stray_text = data
+        for event in events or ():
+            if name not in ("", "message") and not event.get("type"):
+                event["type"] = name
+            self.decoder.feed(event)  # first, since an error may come with usage
+            if is_error(event):
+                raise self._diagnosed(json.dumps(event))
+        self.decoder.ended |= ends
+
+
+def _events(data: str) -> list[Json] | None:
+    """The objects in one JSON value, or in one for each line. None for anything else."""
+    with suppress(ValueError):
+        return as_objects(parse(data))
+    with suppress(ValueError):
+        return [each for line in data.split("\n") if line.strip() for each in as_objects(parse(line))]
+    return None
