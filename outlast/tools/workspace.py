@@ -1,0 +1,62 @@
+"""Which folder a run works in."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from outlast.errors import ConfigError, InvalidRequest
+
+# Lower case only, since some file systems take "Ann" and "ann" for one name.
+_PLAIN_KEY = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
+
+
+def workspace_for(template: str | None, session: str, requested: str | None, home: Path) -> Path:
+    """The agent's folder for this session, or the one inside it that the request names."""
+    folder = _folder_name(session)
+    own = real_path(Path(template.replace("{session}", folder)) if template else home / "workspaces" / folder)
+    if requested is None:
+        return own
+    if workspace := inside(own, requested):
+        return workspace
+    raise InvalidRequest(
+        f"The workspace {requested[:200]!r} is not inside the agent's own, {own}. "
+        "Name a folder in it, or change the agent's `workspace`."
+    )
+
+
+def refuse_if_exposed(workspace: Path, private: Iterable[Path]) -> None:
+    """Raises if the agent's tools could read or replace one of the `private` files."""
+    workspace = real_path(workspace)
+    for path in private:
+        # A link counts both where it lies and where it leads.
+        places = (real_path(path.parent) / path.name, real_path(path))
+        if any(place.is_relative_to(workspace) for place in places):
+            raise ConfigError(
+                f"The workspace {workspace} contains {path}, which the agent's tools must not reach. "
+                "Move that file, or give the agent another `workspace`."
+            )
+
+
+def inside(folder: Path, path: str) -> Path | None:
+    """Where `path` leads from `folder`, with all links followed, or None if that is not in `folder`."""
+    if "\0" in path:
+        return None
+    folder = real_path(folder)
+    target = real_path(folder / path)
+    # At a loop of links, `realpath` gives up and leaves the links after it unresolved.
+    return target if target.is_relative_to(folder) and real_path(target) == target else None
+
+
+def real_path(path: Path) -> Path:
+    """Unlike `Path.resolve`, it does not raise at a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def _folder_name(session: str) -> str:
+    if _PLAIN_KEY.fullmatch(session):
+        return session
+    readable = "-".join(re.findall(r"[a-z0-9]+", session.lower()))[:40] or "session"
+    # No plain key has a "+", so none can take this folder.
+    return f"{readable}+{hashlib.sha256(session.encode()).hexdigest()[:24]}"
