@@ -1,0 +1,81 @@
+"""The tools of MCP servers. A worker keeps one connection to each server, for all its runs."""
+
+import asyncio
+import hashlib
+import importlib
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from outlast.config import McpServer
+from outlast.contracts.request import TOOL_NAME, ToolSpec
+from outlast.errors import ConfigError
+from outlast.tools.contract import Tool, ToolContext, ToolError, ToolOutput
+
+if TYPE_CHECKING:
+    from outlast.tools.mcp_connection import Connection
+
+START_TIMEOUT_S = 60
+"""Leaves time for `uvx` or `npx` to download the server."""
+
+
+class McpServers:
+    def __init__(self, start_timeout_s: float = START_TIMEOUT_S) -> None:
+        self._start_timeout_s = start_timeout_s
+        self._current: dict[str, Connection] = {}
+        self._running: set[Connection] = set()
+        """Also holds replaced connections, until their last call has ended."""
+
+    async def tools(self, name: str, settings: McpServer, environment: Mapping[str, str]) -> list[Tool]:
+        """Starts the server if need be, and raises ConfigError if it does not come up."""
+        connection = await self._connect(name, settings, environment)
+        return [
+            Tool(
+                ToolSpec(
+                    name=(full_name := tool_name(name, listed.name)),
+                    description=listed.description or "",
+                    parameters={"properties": {}, **listed.input_schema},
+                ),
+                partial(self._call, name, listed.name),
+                idempotent=listed.name in settings.idempotent or full_name in settings.idempotent,
+            )
+            for listed in connection.tools
+        ]
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(connection.aclose() for connection in self._running))
+
+    async def _connect(self, name: str, settings: McpServer, environment: Mapping[str, str]) -> "Connection":
+        if not self._current:  # the SDK takes about a second to import, and most workers never need it
+            await asyncio.to_thread(importlib.import_module, "outlast.tools.mcp_connection")
+        from outlast.tools.mcp_connection import Connection
+
+        connection = self._current.get(name)
+        if connection is None or connection.retired or connection.settings != settings:
+            if connection:
+                connection.retire()
+            connection = self._current[name] = Connection(name, settings, environment, self._start_timeout_s)
+            self._running = {connection, *(each for each in self._running if not each.closed)}
+        await connection.started()
+        return connection
+
+    async def _call(self, server: str, tool: str, arguments: dict[str, Any], _: ToolContext) -> ToolOutput:
+        # A call that is sent is never sent again, so a server that died while idle must be found first.
+        connection = self._current[server]
+        if not await connection.answers():
+            latest = self._current[server]
+            try:
+                connection = await self._connect(server, latest.settings, latest.environment)
+            except ConfigError as error:
+                raise ToolError(f"The call was not sent. {error}") from None
+        return await connection.call(tool, arguments)
+
+
+def tool_name(server: str, tool: str) -> str:
+    """`server__tool`. A name that has to be changed gets a checksum, which keeps it apart from others."""
+    name = f"{server}__{tool}"
+    if re.fullmatch(TOOL_NAME, name):
+        return name
+    valid = re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", name)
+    return f"{valid[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
