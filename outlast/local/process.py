@@ -134,6 +134,9 @@ def _await_end(processes: set[psutil.Process], seconds: float) -> None:
 
 def _runs(process: psutil.Process) -> bool:
     try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        # It shows as a zombie while its other threads, which still hold its ports, are ending.
+        return process.is_running() and (
+            process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+        )
     except psutil.NoSuchProcess:
         return False

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from urllib.request import getproxies_environment
 
 from outlast.config import Config, config_path, load_config
 from outlast.config.known import KNOWN
@@ -39,7 +40,7 @@ def bring_up(state: State, say: Say) -> None:
     needs_model = wants_local_model(config, inherited=wanted.keys() - offered)
     if needs_model:
         addresses[LOCAL_URL] = llama.url(_model(state, config.local, say).ports[0])
-    _worker(state, config, caller | wanted | addresses, say, is_outdated=wanted != held)
+    _worker(state, config, caller | _past_the_proxy() | wanted | addresses, say, is_outdated=wanted != held)
     if not needs_model:
         state.retire("model")
 
@@ -106,6 +107,13 @@ def _worker(state: State, config: Config, variables: dict[str, str], say: Say, *
     )
     # The old worker goes only once the new one is ready, so a failed restart loses neither it nor its keys.
     _start(state, "worker", program, [], recipe)
+
+
+def _past_the_proxy() -> dict[str, str]:
+    """A proxy cannot reach this machine's loopback."""
+    proxies = getproxies_environment()
+    exempt = proxies.pop("no", "")
+    return {"no_proxy": f"{HOST},{exempt}".rstrip(",")} if proxies and exempt != "*" else {}
 
 
 def _ports(state: State, role: Role, usual: list[int]) -> list[int]:
