@@ -19,17 +19,18 @@ KNOWN = {
     "anthropic": Known(
         "anthropic",
         "https://api.anthropic.com",
-        "claude-sonnet-4-5",
+        "claude-sonnet-5-5",
         ("ANTHROPIC_API_KEY",),
         "ANTHROPIC_BASE_URL",
     ),
+    # Later models take tools and reasoning together only over the Responses protocol.
     "openai": Known(
-        "openai-chat", "https://api.openai.com/v1", "gpt-5", ("OPENAI_API_KEY",), "OPENAI_BASE_URL"
+        "openai-chat", "https://api.openai.com/v1", "gpt-5.2", ("OPENAI_API_KEY",), "OPENAI_BASE_URL"
     ),
     "gemini": Known(
         "gemini",
         "https://generativelanguage.googleapis.com",
-        "gemini-2.5-flash",
+        "gemini-3.8-flash",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         "GOOGLE_GEMINI_BASE_URL",
     ),
@@ -41,7 +42,11 @@ KNOWN = {
         "OPENROUTER_BASE_URL",
     ),
     "deepseek": Known(
-        "openai-chat", "https://api.deepseek.com", "deepseek-chat", ("DEEPSEEK_API_KEY",), "DEEPSEEK_BASE_URL"
+        "openai-chat",
+        "https://api.deepseek.com",
+        "deepseek-flash",
+        ("DEEPSEEK_API_KEY",),
+        "DEEPSEEK_BASE_URL",
     ),
     "groq": Known(
         "openai-chat",
@@ -57,7 +62,7 @@ KNOWN = {
         ("MISTRAL_API_KEY",),
         "MISTRAL_BASE_URL",
     ),
-    "xai": Known("openai-chat", "https://api.x.ai/v1", "grok-4", ("XAI_API_KEY",), "XAI_BASE_URL"),
+    "xai": Known("openai-chat", "https://api.x.ai/v1", "grok-4.7", ("XAI_API_KEY",), "XAI_BASE_URL"),
     "ollama": Known("openai-chat", "http://127.0.0.1:11434/v1", "llama3.2", (), "OLLAMA_HOST"),
 }
 

@@ -43,6 +43,7 @@ _STATUSES = {"code", "status", "status_code", "http_code"}
 _IS_PAGE = re.compile(r"\s*<(!doctype|html|head|body|title|h1|center|\?xml)", re.IGNORECASE)
 _ECHO_TO_THE_END = re.compile(
     r"""(input_value=|['"](input|content|failed_generation)['"]:|parse input at pos|last read:|\braw="""
+    r"| (got|received|near|content|text|saying|said): "
     r"|\b(request body|payload|received messages?|original (request|prompt)|(input|prompt) was) ?[:=]).*",
     re.DOTALL | re.IGNORECASE,
 )
@@ -51,7 +52,7 @@ _NAMES_A_MESSAGE = re.compile(r"""(?:(?:message|msg|error|code|type|status|detai
 _PARAMETER = re.compile(
     r"[\w.\[\]]*(reasoning|thinking|thought|effort|tokens|temperature|stream_options|cache_control|cache_key"
     r"|signature|image|encrypted|budget_|output_config|tool_use|tool_result|tool_call)[\w.\[\]]*"
-    r"|adaptive|enabled|disabled|system|user|tool|inputs|include"
+    r"|(messages|input)[\w.\[\]]*(content|output|text)|\d+|adaptive|enabled|disabled|system|user|tool|inputs|include"
 )
 
 
@@ -71,9 +72,9 @@ class Complaint:
 
     @cached_property
     def words(self) -> str:
-        """What the rules read: prose and codes as lower-case words, without links or quoted text."""
+        """What the rules read: prose and codes in lower case, less quoted text and links up to a `#`."""
         own = " ; ".join(_unquoted(each[:_MAX_JUDGED]) for each in list(dict.fromkeys(self.sentences))[:8])
-        text = re.sub(r"https?://\S+", "", f"{own[:_MAX_JUDGED]} ; {' ; '.join(self.codes[:20])}")
+        text = re.sub(r"https?://[^\s#]+", "", f"{own[:_MAX_JUDGED]} ; {' ; '.join(self.codes[:20])}")
         text = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", text)
         text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
         return " ".join(text.lower().replace("’", "'").split())

@@ -36,7 +36,7 @@ _FAILURE_OF = {finish: reason for reason, finishes in _FAILED.items() for finish
 _NOT_YET = {"", "null", "none", "finish_reason_unspecified"}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Draft:
     """A part that is still arriving. The text of a call is its arguments."""
 

@@ -19,7 +19,7 @@ _LEVEL_LIST = re.compile(
 )
 _NO_SETTING = rules.any_of(
     "unrecogni|unknown (param|field|name|arg)|unsupported param|extra (inputs|forbidden)|unexpected keyword",
-    "(not|n't) support (the )?(parameter|thinking|reasoning)|function tools with",
+    "(not|n't) support (the )?(parameter|thinking|reasoning)",
     r"(effort|thinking|reasoning|config|budget) is (not supported|not enabled|unsupported)",
 )
 _MANDATORY = rules.any_of(
@@ -110,6 +110,8 @@ def _thinking_levels(complaint: Complaint) -> tuple[Thinking, ...] | None:
         named = {"off" if word == "none" else word for word in re.findall(r"[a-z]+", offered)}
         if levels := tuple(level for level in THINKING_LEVELS if level in named):
             return levels
+    if "function tools with reasoning effort" in complaint.words:  # OpenAI's newer models, on Chat
+        return ("off",)
     if _MANDATORY.search(complaint.words):
         return THINKING_LEVELS[1:]
     return () if _NO_SETTING.search(complaint.words) else None

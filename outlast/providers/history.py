@@ -135,7 +135,9 @@ class _History:
         if not parts:
             return
         if self.turns and isinstance(last := self.turns[-1], ModelTurn):
-            last.parts += parts
+            # A message that has reasoning must begin with it.
+            may_reason = isinstance(last.parts[0], Reasoning)
+            last.parts += [part for part in parts if may_reason or not isinstance(part, Reasoning)]
             last.is_own &= is_own
         else:
             self.turns.append(ModelTurn(parts, is_own))

@@ -13,7 +13,7 @@ def parse(text: str) -> Any:
     """Raises ValueError for what is not JSON."""
     try:
         return from_json(text)
-    except ValueError:
+    except (ValueError, TypeError):
         # The fast parser refuses lone surrogates and raw line breaks in strings. Models write both.
         try:
             return json.loads(text, strict=False)

@@ -19,7 +19,7 @@ from outlast.providers.history import (
     has_words,
     turns_for,
 )
-from outlast.providers.loose import Json, as_count, as_label, as_object, as_objects, as_text
+from outlast.providers.loose import Json, as_count, as_label, as_object, as_objects, as_text, parse
 
 _ID = re.compile(r"[!-~]{1,40}")
 _ID_FOR_CLAUDE = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -130,7 +130,8 @@ class ChatDecoder(Decoder):
         super().__init__(call, on_text)
         self._singles: dict[str, Draft] = {}
         self._refusal = ""
-        self._calls: list[Draft] = []
+        self._calls: list[tuple[str, Draft]] = []
+        """Each with the index at which it began."""
         self._at_index: dict[str, Draft] = {}
         self._announced = False
         """A whole call's name came again: a mere repeat, unless new arguments follow."""
@@ -154,6 +155,7 @@ class ChatDecoder(Decoder):
             self._finish("refusal", self._refusal)
         if self._held:
             self._write(self._single("reasoning" if self._in_think_tags else "text"), self._held)
+        self._drop_repeats()
         return super().reply()
 
     def _read_usage(self, usage: Json) -> None:
@@ -244,7 +246,7 @@ class ChatDecoder(Decoder):
             announced = call.name if call and self._announced else ""
             call = self._open("call")
             call.name = name or announced
-            self._calls.append(call)
+            self._calls.append((index, call))
             self._at_index[index], self._announced = call, False
         elif (name or arguments.lstrip().startswith("{")) and call.is_whole_json:
             self._announced |= bool(name) and not arguments
@@ -264,16 +266,26 @@ class ChatDecoder(Decoder):
         """The call that a fragment continues, if it continues any. No one label can be trusted."""
         if not self._calls:
             return None
-        last, indexed = self._calls[-1], self._at_index.get(index)
-        if id and (named := [call for call in self._calls if call.id == id]):
-            return indexed if indexed and indexed.id == id else named[-1]
-        if not indexed or (
-            not id and indexed is not last and indexed.is_whole_json and not last.is_whole_json
-        ):
-            return last
-        return indexed
+        last = self._calls[-1][1]
+        call = self._at_index.get(index, last)
+        if id and call.id != id:
+            call = next((each for _, each in reversed(self._calls) if each.id == id), call)
+        may_be_last = call is not last and (not id or last.id in ("", id))
+        return last if may_be_last and call.is_whole_json and not last.is_whole_json else call
+
+    def _drop_repeats(self) -> None:
+        """Some servers end by sending each call again, whole. It must not run twice."""
+        first_ids: dict[tuple[str, str, str], str] = {}
+        for index, call in self._calls:
+            if not call.is_whole_json:
+                continue
+            content = index, call.name, repr(parse(call.text))
+            if first_ids.get(content) and call.id in ("", first_ids[content]):
+                self._drafts.remove(call)
+            first_ids.setdefault(content, call.id)
 
     def _is_another(self, call: Draft, index: str, id: str, name: str, arguments: str) -> bool:
+        """Where labels and content disagree, the content decides: only a new call begins a new object."""
         new_id = bool(id and call.id) and id != call.id
         new_index = bool(index) and index not in self._at_index
         begins = arguments.lstrip().startswith("{")
@@ -293,10 +305,7 @@ class ChatDecoder(Decoder):
         if call.is_whole_json:
             is_repeat = bool(id) and (arguments in (call.text, "{}") or call.text == "{}")
             return new_id or new_index or (begins and not is_repeat)
-        if arguments and not call.pieces:
-            return new_id and (new_index or not index or self._is_whole(arguments))
-        return (new_id and not (arguments and index and not new_index)) or (new_index and not arguments)
-
-    @staticmethod
-    def _is_whole(arguments: str) -> bool:
-        return Draft("call", [arguments]).is_whole_json
+        # The call is unfinished, so this is more of it unless it clearly stands on its own.
+        if not arguments:
+            return new_id or new_index
+        return new_id and (new_index or Draft("call", [arguments]).is_whole_json)

@@ -1,7 +1,8 @@
 """The tables by which a provider's error is read. In each, the first match wins.
 
 Patterns are searched in `Complaint.words`: lower case, with `max_tokens` and `maxTokens` both as
-"max tokens", and with the error's codes after its prose. In a pattern, `~` is a short gap.
+"max tokens", and with the error's codes after its prose. In a pattern, `~` is a short gap
+within one field of the error.
 """
 
 import re
@@ -15,7 +16,7 @@ Rejected = Literal["output_cap", "reasoning", "image"]
 
 
 def any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns).replace("~", ".{0,80}?"))
+    return re.compile("|".join(patterns).replace("~", "[^;]{0,100}?"))
 
 
 def all_of(*patterns: str) -> re.Pattern[str]:
@@ -32,16 +33,20 @@ class Rule(NamedTuple):
 
 
 ANYTHING = any_of("")
-CAP = r"max(?:imum)? (?:completion |output |new )?tokens"
-_THINKING = r"reasoning|thinking|\beffort|\bthink\b|budget tokens|思考|推理"
-_IMAGE = r"(?<![\w/-])(image|vision|multi.?modal)"  # but not in the name of a model
+_CAP = "max(?:imum)? (?:completion |output |new )?tokens"
+_NO_MODEL_NAME = r"(?<![a-z0-9/-])"
+_THINKING = rf"{_NO_MODEL_NAME}(reasoning|thinking|effort|think\b|budget tokens)|思考|推理"
+_IMAGE = f"{_NO_MODEL_NAME}(image|vision|multi.?modal)"
 _UNWANTED = (
-    r"not (?:\w+ )?(?:support|allow|permit|recogni[sz]ed|accept|enabled|available|valid)"
-    "|n't support|unsupported"
-    r"|unrecogni[sz]ed|unknown|unexpected|extra (?:inputs|forbidden)|deprecated|cannot|can't|only|不支持"
+    r"not (\w+ )?(support|allow|permit|recogni[sz]ed|accept|enabled|available|valid)|n't support|unsupported"
+    "|unrecogni[sz]ed|unknown|unexpected|extra (inputs|forbidden)|deprecated|cannot|can't|only|不支持"
 )
 _OF_THE_REQUEST = {0, 400, 403, 404, 405, 406, 413, 415, 422, 500, 501, 502, 503}
-_NOT_A_THROTTLE = frozenset(range(1000)) - {429}
+_OF_THE_SERVER = frozenset(range(500, 600))
+
+
+def _unless(*statuses: int) -> Container[int]:
+    return frozenset(range(1000)).difference(statuses)
 
 
 def _reworded(switch: Switch, pattern: re.Pattern[str], reason: ProviderReason = "bad_request") -> Rule:
@@ -52,24 +57,21 @@ def _malformed(pattern: re.Pattern[str], rejected: Rejected | None = None) -> Ru
     return Rule("bad_request", pattern, _OF_THE_REQUEST, rejected)
 
 
-RULES = (
+# These come first, since they name tools and fields, which may have any wording.
+_HISTORY_AND_TOOLS = (
     # The model wrote a call that the server could not parse. The next sample may be better.
-    Rule("server_error", any_of("tool use failed|output parse failed|error parsing tool call")),
-    # Faults in the shape of the request come first, since they name tools and fields of any wording.
-    _reworded(Switch.SHORT_CALL_IDS, any_of(r"tool call ids?~length (of )?9")),
-    _reworded(Switch.REPLY_AFTER_RESULTS, any_of("role user after role tool|roles must alternate")),
+    Rule("server_error", any_of("tool use failed", "output parse failed", "error parsing tool call")),
+    _reworded(Switch.SHORT_CALL_IDS, any_of("tool call ids?~length (of )?9")),
+    _reworded(Switch.REPLY_AFTER_RESULTS, any_of("role user after role tool", "roles must alternate")),
     _reworded(Switch.SIGNATURE_ON_CALLS, any_of("missing (a )?thought signature")),
-    _reworded(
-        Switch.REASONING_ON_CALLS, any_of("reasoning content~(missing|passed back)|missing reasoning content")
-    ),
+    _reworded(Switch.REASONING_ON_CALLS, all_of("reasoning content", "missing|passed back")),
     _malformed(
         any_of(
             "(thinking|thought)~signature|signature~(thinking|thought)",
-            r"(redacted )?thinking (content )?blocks?|expected thinking|content\W+\d+\W+thinking",
+            r"thinking (content )?blocks?|expected thinking|content\W+\d+\W+thinking",
             "encrypted content~(verif|decrypt|pars)|invalid encrypted content",
-            r"item~\b(reasoning|rs )~(without|not found)",
-            "without its required reasoning|items are not persisted",
-            rf"reasoning (content|details)~({_UNWANTED})|({_UNWANTED})~reasoning (content|details)",
+            r"item~\b(reasoning|rs )~(without|not found)|its required reasoning|items are not persisted",
+            f"reasoning (content|details)~({_UNWANTED})|({_UNWANTED})~reasoning (content|details)",
             r"messages\W+\d+\W+(assistant\W+)?reasoning|property reasoning is unsupported",
         ),
         "reasoning",
@@ -78,77 +80,78 @@ RULES = (
         any_of(
             "invalid (json )?schema|invalid function (parameters|call)|function declarations",
             "tool (use|result|call)s? ids?|tool (call|result|use)~(must|does not|without) (be )?follow",
-            "no tool (output|call) found|function (response|call) (turn|parts)|does not support tools",
-            "endpoints found that support tool",
+            "no tool (output|call) found|function (response|call) (turn|parts)",
+            "does not support tools|endpoints found that support tool",
         )
     ),
+)
+
+_CONTENT = (
     Rule(
         "refusal",
         any_of(
-            r"content.?(filter|policy|moderation|management policy|safety|exists risk)|usage polic(y|ies)",
-            "responsible ?ai|safety (system|filter|check|reasons|polic)",
-            "violat~(polic|guideline|terms of use)",
-            "(was|been|is|input|content|prompt) flagged",
-            "requires moderation|moderation (block|fail)|guardrail",
-            "sensitive (word|content|information)",
-            "(input|output) (new )?sensitive|is sensitive|unsafe content",
-            "inappropriate content|data inspection failed",
-            "prohibited content|considered high risk|cyber policy",
-            "(prompt|content|output|response) (was )?blocked|敏感|违规|不安全|内容审核|安全审核",
+            "content.?(filter|policy|moderation|management policy|safety|exists risk)|responsible ?ai",
+            "(usage|cyber) polic|violat~(polic|guideline|terms of use)|guardrail|considered high risk",
+            "safety (system|filter|check|reasons|polic)|requires moderation|moderation (block|fail)",
+            "(was|been|is|input|content|prompt) flagged|(prompt|content|output|response) (was )?blocked",
+            "(?<!case.)sensitive (word|content|information)|(input|output|is) (new )?sensitive",
+            "(unsafe|inappropriate|prohibited) content|data inspection failed",
+            "敏感|违规|不安全|内容审核|安全审核",
         ),
-        _NOT_A_THROTTLE - {401, 402},
+        _unless(401, 402, 429),
     ),
-    # Google words every throttle as a matter of billing. Only a quota of nothing really is one.
-    Rule("billing", any_of(r"quota exceeded~limit: 0\b|prepayment credits|spend(ing)? cap")),
-    Rule(
-        "rate_limit", all_of("current quota", "resource exhausted|quota exceeded for metric|per (minute|day)")
-    ),
-    # Groq, OpenAI: one request is larger than all that a minute allows, so no wait can help.
+)
+
+_ACCOUNT = (
+    Rule("billing", any_of(r"quota exceeded.*limit: 0\b", "prepayment credits", "spend(ing)? cap")),
+    # Google and Alibaba word their throttles as OpenAI words an empty account.
+    Rule("rate_limit", all_of("current quota", "resource exhausted|for metric|per (minute|day)|token-limit")),
+    Rule("rate_limit", any_of("(?<!free )allocated quota exceeded")),
+    # One request is larger than all that a minute allows, so no wait can help.
     Rule("context_overflow", any_of(r"request too large for.*limit:? [1-9]\d*, requested")),
     Rule(
         "billing",
         any_of(
-            "insufficient (account |user )?(balance|credit|fund|quota)",
-            "exceeded (your )?current (token )?quota",
+            "insufficient (account |user )?(balance|credit|fund|quota)|exceeded (your )?current quota",
             "(balance|credits?|funds)~(too low|insufficient|not enough|exhausted|depleted|used up|negative)",
-            "(out of|no|more|enough|any|all available|purchase"
-            "|purchased) (remaining )?(credits|funds|balance)",
+            r"\b(out of|no|enough|any|all available) (remaining )?(credits|funds|balance)",
             "(spend|spending|credit|billing|billing hard) limit|key limit exceeded|specified~usage limits",
-            "(?<!thinking )budget (has been |is |limit )?(exceeded|exhausted)|exceeded ?budget|over budget",
-            "payment (required|method)|arrear|overdue|past due|unpaid|good standing|recharge|top.?up",
-            "billing~(not active|not enabled|disabled|to be enabled)|enable billing|billing error",
-            "(subscription|plan|trial|package) (has |is )?(expired|ended|inactive)",
-            "free (tier|quota)~exhausted",
-            "monthly included credits|out of extra usage|usage not included|quota is not enough",
-            "余额|欠费|充值|额度(不足|已用尽)|套餐已(到期|过期)",
+            "(?<!thinking )budget (has been |is |limit )?(exceeded|exhausted)|over budget",
+            r"exceeded (your )?((?!thinking)\w+ )?budget|monthly included credits|out of extra usage",
+            "payment required|arrear|overdue|past due|unpaid|good standing|billing (error|details)",
+            "billing~(not active|not enabled|disabled|to be enabled)|enable billing",
+            "(subscription|plan|trial|package) (has |is )?(expired|ended|inactive)|usage not included",
+            "free (tier|quota|allocated)~(exhausted|quota exceeded)|quota is not enough",
+            "余额|欠费|额度(不足|已用尽)|套餐已(到期|过期)",
         ),
     ),
-    Rule("rate_limit", any_of("(hourly|daily|weekly|rate) (usage )?limit|limit~resets?"), {402}),
+    Rule("rate_limit", any_of("(hourly|daily|weekly|rate) (usage )?limit", "limit~resets?"), {402}),
     Rule("billing", ANYTHING, {402}),
     Rule(
         "auth",
         any_of(
             "(invalid|incorrect|missing|wrong|bad|no|expired) (x-)?(api.?key|credentials|authenticat|bearer)",
-            r"(api.?key|access token|auth token|security token|credentials?)~"
-            r"(invalid|not valid|expired|revoked|disabled|leaked|not found|blocked|missing)",
+            "(api.?key|(access|auth|security) token|credentials?)~(invalid|not valid|not found|missing)",
+            "(api.?key|(access|auth|security) token|credentials?)~(expired|revoked|disabled|leaked|blocked)",
             "invalid (access |auth )token|token (has )?expired|authentication (error|fail)|unauthenticated",
-            "(organization|account|project|workspace|consumer)~(disabled"
-            "|deactivated|suspended|banned|terminated)",
-            "(user )?location is not supported|unsupported (country|region)",
-            "令牌|鉴权|认证失败|身份验证|密钥",
+            "(organization|account|project|workspace|consumer)~(disabled|deactivated|suspended|banned)",
+            "(access|account|organization) (was|has been|is) (terminated|restricted)|login fail",
+            "location is not supported|unsupported (country|region)",
+            "无效的令牌|令牌(已过期|无效|验证)|鉴权|认证失败|身份验证|密钥",
         ),
-        _NOT_A_THROTTLE,
     ),
+)
+
+_TRAFFIC = (
     # A gateway with nothing left to route to, for now.
-    Rule("rate_limit", any_of("no deployments available|cooling down|temporarily rate.?limited")),
+    Rule("rate_limit", any_of("no deployments available", "cooling down", "temporarily rate.?limited")),
     Rule(
         "overloaded",
         any_of(
-            "overloaded|high (demand|traffic|load)|heavy load|(at|over|no|insufficient|out of) capacity",
-            "capacity (exceeded|exhausted)",
+            "overloaded|high (demand|traffic|load)|heavy load|queue (is )?(full|exceeded)|no slots? avail",
+            r"\b(at|over|no|insufficient|out of) capacity|capacity (exceeded|exhausted)",
             "(server|service|system|model|engine)s? (is |are )?(too |currently )?busy",
-            "loading model|model is (currently |still )?loading",
-            "queue (is )?(full|exceeded)|no slots? available",
+            "(?<!error )loading model|model is (currently |still )?loading",
             "负载|繁忙|过载|访问量过大|拥挤",
         ),
     ),
@@ -157,44 +160,47 @@ RULES = (
         any_of(
             r"rate.?limit|too many requests|throttl|(tokens|requests) per (min|sec|hour|day)|\b[tr]p[md]\b",
             "too many tokens, please wait|too many (concurrent|connections)|concurrency|resource exhausted",
-            "(usage|hourly|daily|weekly|session) limit|quota (has been )?(exceeded|exhausted)",
-            "速率|频率|限流|并发|使用上限|频繁",
+            "(usage|hourly|daily|weekly|session|quota) limit|(quota|limit) (has been )?exhausted",
+            "quota (has been )?exceeded|速率|频率|限流|并发|使用上限|频繁",
         ),
     ),
+    # Only now, since a throttle may also invite payment.
+    Rule("billing", any_of(r"(add|buy|purchase) (more )?credits|payment method|recharge|\btop.?up|充值")),
+)
+
+_SIZE = (
     Rule(
         "image_too_large",
         any_of(
-            r"\b(image|media)s?\b~(exceed|too (large|big)|larger than"
-            "|max(imum)? (allowed )?(size|dimension))",
-            r"(exceed|too large)~\b(image (size|dimension)|pixels)|max bytes per data-uri|图(片|像)~(过大|太大|超)",
+            r"\b(image|media)s?\b(?! and text)~(exceed|too (large|big)|larger than|(below|under) \d+ ?mb)",
+            r"\bimages?\b~max(imum)? (allowed )?(size|dimension)|max bytes per data-uri",
+            "(exceed|too large)~(image (size|dimension)|pixels)|图(片|像)~(过大|太大|超)",
         ),
-        _NOT_A_THROTTLE,
+        _unless(429),
     ),
-    # A cap over the model's own, told apart from an overflow by naming no input.
-    _malformed(
-        any_of(rf"{CAP}\W+\d+ > \d+, which is the maximum|{CAP}~cannot be greater than max"), "output_cap"
-    ),
+    # A cap above the model's own, which is no overflow although it may mention the window.
+    _malformed(any_of(rf"{_CAP}\W+\d+ > \d+, which is", f"{_CAP}~cannot be greater than max"), "output_cap"),
+    Rule("context_overflow", any_of("maximum (context|prompt) length|context length exceeded|prompt is too")),
     Rule(
         "context_overflow",
         any_of(
             "context.?(length|window|size|limit)~(exceed|full|overflow|too (long|small)|reached)",
-            "context overflow",
             "(exceed|greater than|longer than|larger than|beyond|fit in)~context",
-            "maximum (context|prompt) length",
-            "context length of only",
+            "context overflow|context length of only|too large for model|reduce the length of",
             "(prompt|input|messages?|conversation|request)( is| was| are)? too (long|large)",
-            "(input|prompt|total|message)s? (token|length|size)~(exceed"
-            "|must be <|should be|too (long|large))",
-            "exceed~(model token limit|max(imum)? (input|message|prompt|model|sequence) (tokens|len))",
-            "longer than~(maximum|max) (model|sequence|input) len|too large for model|reduce the length of",
+            "(input|prompt|total|message)s? (token|length|size|text)~(exceed|must be <|should be|too l)",
+            "(exceed|longer than)~(model token limit|max(imum)? (input|message|prompt|model|sequence) [tl])",
             "too many (input |total text )?(tokens|bytes)|token limit exceeded|tokens limit reached",
-            rf"{CAP} must be at least 1, got (-|0)|inputs tokens \+|inputs must have less than",
-            "prompt exceeds|(payload|entity|body) (is )?too large",
-            "payload size exceeds|exceeded limit on max bytes",
-            "上下文~(超|过长)",
-            "(输入|prompt|文本|长度|tokens?)~(超长|过长|超过|超出|超限)",
+            rf"{_CAP} must be at least 1, got (-|0)|inputs tokens \+|inputs must have less than",
+            "prompt exceeds|(payload|entity|body) (is )?too large|payload size exceeds|limit on max bytes",
+            "(content|output|text): string too long",
+            "上下文~(超|过长)|(输入|prompt|文本|长度|(?<!max )tokens)~(超长|过长|超过|超出|超限)",
         ),
+        _unless(429),
     ),
+)
+
+_SETTINGS = (
     _reworded(Switch.ADAPTIVE_THINKING, any_of(r"use thinking\.type\.adaptive"), "thinking_unsupported"),
     _reworded(
         Switch.BUDGET_THINKING,
@@ -204,63 +210,65 @@ RULES = (
         ),
         "thinking_unsupported",
     ),
-    _reworded(Switch.NO_REASONING_SUMMARY, any_of(r"reasoning.summar")),
-    _reworded(Switch.NO_ENCRYPTED_REASONING, all_of(r"encrypted content|; include\b", _UNWANTED)),
+    _reworded(Switch.NO_REASONING_SUMMARY, any_of("reasoning.summar")),
+    _reworded(Switch.NO_ENCRYPTED_REASONING, all_of(r"encrypted content|[;:] include\b", _UNWANTED)),
     _reworded(Switch.MAX_COMPLETION_TOKENS, any_of("use max completion tokens")),
     _reworded(
-        Switch.MAX_TOKENS,
-        all_of(
-            "max completion tokens",
-            "unrecogni|unknown (field|param|name)|unsupported param|extra |unexpected",
-        ),
+        Switch.MAX_TOKENS, all_of("max completion tokens", "unrecogni|unknown [fpn]|unsupported|extra ")
     ),
     _reworded(Switch.NO_TEMPERATURE, any_of("temperature")),
-    _reworded(Switch.NO_STREAM_OPTIONS, any_of("stream options|include usage")),
-    _reworded(Switch.NO_CACHE_HINTS, any_of("cache control|prompt cach(e key|ing)")),
-    _reworded(
-        Switch.NO_SYSTEM_ROLE, any_of("(system (role|message)s?|developer instruction)~not |support system")
-    ),
-    _malformed(any_of(rf"{CAP} must be greater than thinking"), "output_cap"),
+    _reworded(Switch.NO_STREAM_OPTIONS, any_of("stream options", "include usage")),
+    _reworded(Switch.NO_CACHE_HINTS, any_of("cache control", "prompt cach(e key|ing)")),
+    _reworded(Switch.NO_SYSTEM_ROLE, all_of("system role|developer instruction|support system", _UNWANTED)),
+    _malformed(any_of(f"{_CAP} must be greater than thinking"), "output_cap"),
     Rule(
         "thinking_unsupported",
-        all_of(_THINKING, rf"{_UNWANTED}|invalid|must|should|mandatory|required|expected|out of range"),
+        all_of(_THINKING, f"{_UNWANTED}|invalid|must|should|mandatory|required|expected|out of range"),
         {0, 400, 422, 500, 501},
     ),
-    _malformed(any_of(CAP, "completion tokens|output tokens"), "output_cap"),
+    _malformed(any_of(_CAP, "(completion|output) tokens"), "output_cap"),
     _malformed(
         any_of(
-            rf"{_IMAGE}~({_UNWANTED}|invalid|decode|does not match|corrupt)",
-            rf"({_UNWANTED}|invalid|process|decode|load|support|too many|at most)~{_IMAGE}",
+            f"{_IMAGE}~({_UNWANTED}|invalid|decode|does not match|corrupt)",
+            f"({_UNWANTED}|invalid|process|decode|load|support|too many|at most)~{_IMAGE}",
             "图(片|像)",
         ),
         "image",
     ),
-    Rule("bad_request", any_of(r"(unsupported|unknown|invalid) (parameter|value)\b.*with (this|the)"), {400}),
+    _malformed(any_of(r"(unsupported|unknown|invalid) (parameter|value)\b~with (this|the)")),
+)
+
+_MODEL = (
     Rule(
         "model_not_found",
         any_of(
-            r"\b(model|deployment|engine)s?\b~(not (be )?found|not exist"
-            "|n't exist|decommissioned|deprecated|retired"
-            r"|no longer (available|supported)|end of (its )?life)",
-            "(unknown|invalid|unsupported|no such|not a valid|could not find"
-            r"|unable to access) (\S+ )?model\b",
-            "model( …)? (is )?not (available|supported)",
-            "no endpoints found|no available channel|no models loaded",
+            r"\b(model|deployment|engine)s?\b~(not (be )?found|not exist|n't exist|decommissioned|retired)",
+            r"\bmodels?\b~(deprecated|no longer (available|supported)|end of (its )?life|on-demand through)",
+            r"(unknown|invalid|unsupported|no such|not a valid|not find|unable to access) (\S+ )?model\b",
             "(access to|allowed to access|permitted to use) (the |this )?model|model identifier is invalid",
+            "no endpoints found|no available channel|no models loaded",
             "模型~不存在|无可用渠道|不支持~模型",
         ),
+        _unless(429),
     ),
+    Rule("model_not_found", any_of("model( …)? (is )?not (available|supported)"), _unless(429, 503)),
+)
+
+_THE_REST = (
     Rule("auth", ANYTHING, {401}),
     Rule("rate_limit", ANYTHING, {429}),
-    Rule("timeout", any_of(r"time.?out|timed out|deadline|超时"), {0, 403, *range(500, 600)}),
+    Rule("timeout", any_of("time.?out|timed out|deadline|超时"), {0, *_OF_THE_SERVER}),
     # A fault on the way to the model, whichever status a proxy gave it.
     Rule("server_error", any_of("upstream (connect|request failed)|connection (reset|refused|error|closed)")),
-    Rule("server_error", any_of("just a moment|attention required|enable javascript|error code: 10\\d\\d")),
+    Rule("server_error", any_of("just a moment|attention required|enable javascript", r"code: 10\d\d\b")),
+    Rule("server_error", any_of("internal server error|网络错误"), {400}),
     # Inside a stream there may be no status, only the type that goes with one.
     Rule("auth", any_of("permission (error|denied)|unauthori[sz]ed|forbidden"), {0}),
     Rule("model_not_found", any_of("not found error"), {0}),
     Rule("bad_request", any_of("invalid (request|argument|param)|bad request|validation"), {0}),
 )
+
+RULES = (*_HISTORY_AND_TOOLS, *_CONTENT, *_ACCOUNT, *_TRAFFIC, *_SIZE, *_SETTINGS, *_MODEL, *_THE_REST)
 
 BY_STATUS: dict[int, ProviderReason] = {
     401: "auth",
@@ -307,7 +315,7 @@ PROMPT_TOKENS = (
 COMPLETION_TOKENS = (
     r"\d+ \+ (\d+) > \d+",
     r"(\d+) (?:in the (?:completion|output)|(?:tokens )?for the completion|output tokens|max new tokens)",
-    rf"{CAP} is too large: (\d+)",
+    rf"{_CAP} is too large: (\d+)",
 )
 OUTPUT_LIMIT = (
     r"\d+ > (\d+)",

@@ -155,6 +155,8 @@ class _Exchange:
             async with self._deadline, aclosing(await http.send(request, stream=True)) as self._response:
                 self.began = self._response.is_success
                 await (self._read_reply() if self.began else self._read_error())
+        except RecursionError:
+            raise broken("The reply is nested too deeply.") from None
         except (httpx.HTTPError, OSError) as error:
             if not self._is_whole:
                 raise _network_failure(self.call, error) from None
