@@ -154,6 +154,7 @@ class AnthropicDecoder(Decoder):
         self._at_index: dict[str, Draft | None] = {}
         """None for a kind of block that is not read, such as a server's own tool."""
         self._input_at_start: Draft | None = None
+        self._may_start_over = False
 
     def feed(self, event: Json) -> None:
         index, delta = as_label(event.get("index")), as_object(event.get("delta"))
@@ -175,10 +176,10 @@ class AnthropicDecoder(Decoder):
                 self._read_stop(event)
 
     def _read_message(self, message: Json) -> None:
-        if not (self.finished or self.ended):  # a gateway that starts over has given up what it sent
-            self._drafts.clear()
-            self._at_index.clear()
         self._read_usage(message.get("usage"))
+        if self._drafts:
+            self._may_start_over = True
+            return
         content = message.get("content")
         for block in [{"type": "text", "text": content}] if as_text(content) else as_objects(content):
             self._start(f"whole {len(self._drafts)}", block)
@@ -192,6 +193,10 @@ class AnthropicDecoder(Decoder):
         self.usage = self.usage.but(**{name: count for name, count in counts.items() if count})
 
     def _start(self, index: str, block: Json) -> None:
+        if self._may_start_over and index in self._at_index:  # a gateway has given up what it sent
+            self._drafts.clear()
+            self._at_index.clear()
+        self._may_start_over = False
         kind, id = _BLOCKS.get(as_text(block.get("type"))), as_label(block.get("id"))
         draft = self._at_index.get(index)
         if not (draft and id and draft.id == id and not draft.pieces):  # or else it is announced twice

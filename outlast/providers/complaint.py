@@ -74,9 +74,9 @@ class Complaint:
     def words(self) -> str:
         """What the rules read: prose and codes in lower case, less quoted text and links up to a `#`."""
         own = " ; ".join(_unquoted(each[:_MAX_JUDGED]) for each in list(dict.fromkeys(self.sentences))[:8])
-        text = re.sub(r"https?://[^\s#]+", "", f"{own[:_MAX_JUDGED]} ; {' ; '.join(self.codes[:20])}")
+        text = re.sub(r"https?://[^\s#]+", "", f"{own[:_MAX_JUDGED]} ; {' ; '.join(self.codes)[:1000]}")
         text = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", text)
-        text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
+        text = re.sub(r"\d{16,}", "…", re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))
         return " ".join(text.lower().replace("’", "'").split())
 
     def _gather(self, name: str, value: Any, depth: int) -> None:
@@ -96,7 +96,7 @@ class Complaint:
         elif name in _STATUSES and re.fullmatch(r"[45]\d\d", as_label(value)):
             self.status = self.status if (self.status or 0) >= 300 else int(value)
         elif name in _CODES and as_label(value):
-            self.codes.append(as_label(value)[:200])
+            self.codes.append(as_label(value))
         elif (name in _PROSE or name == "data") and (text := as_text(value).strip()):
             if inner := _structure(text):
                 self._gather("error", inner, depth - 1)
@@ -123,9 +123,7 @@ def is_error(event: Json) -> bool:
         return True
     if as_object(event.get("base_resp")).get("status_code"):
         return True
-    is_reply = (
-        any(event.get(name) for name in ("choices", "candidates", "usage")) or event.get("type") == "ping"
-    )
+    is_reply = event.keys() & {"choices", "candidates", "usage", "delta"} or event.get("type") == "ping"
     return not is_reply and any(as_text(event.get(name)) for name in ("message", "msg", "detail"))
 
 

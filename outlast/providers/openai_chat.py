@@ -270,7 +270,7 @@ class ChatDecoder(Decoder):
         call = self._at_index.get(index, last)
         if id and call.id != id:
             call = next((each for _, each in reversed(self._calls) if each.id == id), call)
-        may_be_last = call is not last and (not id or last.id in ("", id))
+        may_be_last = call is not last and (not id or call.id != id or last.id == id)
         return last if may_be_last and call.is_whole_json and not last.is_whole_json else call
 
     def _drop_repeats(self) -> None:

@@ -271,6 +271,8 @@ def test_anthropic_blocks_that_come_whole() -> None:
 def test_an_anthropic_message_that_starts_over_drops_its_first_try() -> None:
     events = events_of("anthropic", calls=TWO_CALLS)
     assert len(decode(call_to("anthropic"), events[:3] + events).calls) == 2
+    merely_announced_again = [*events[:5], events[0], *events[5:]]
+    assert len(decode(call_to("anthropic"), merely_announced_again).calls) == 2
 
 
 @pytest.mark.parametrize("api", APIS)
