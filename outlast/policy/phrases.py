@@ -179,7 +179,10 @@ ASIDE = _either(
     (?:then|that|finally|afterwards),? i(?:'ll| will), ^i (?:can|'d be \\w+ to) (?:help|do|handle|take care)
     ^i understand, ^you (?:want|need|would like|'d like) me to
     """,
-    "^为了, 这样(?:就|可以|能), 需要(?:先|一点|一些|几), (?:告诉|汇报给|反馈给|通知)[你您], 我(?:来|可以)帮[你您]",
+    """
+    ^为了, 这样(?:就|可以|能), 需要(?:先|一点|一些|几), (?:告诉|汇报给|反馈给|通知)[你您]
+    我(?:来|可以)帮[你您]
+    """,
 )
 _PLEASANTRY = _any(r"""
     sure(?: thing)?, ok(?:ay)?, al{1,2} ?right, right, got it, understood, of course, certainly, absolutely
@@ -230,7 +233,7 @@ FIGURE_OF_SPEECH = _either(
 )
 HANDS_OVER = _either(
     r"""
-    (?:if|once|when|after|unless|until|whenever|should) you, as soon as (?!i |poss), let me know
+    (?:if|once|when|after|unless|until|whenever|should) you, as soon as(?! i | poss), let me know
     (?:tell|send|give) me(?! a mom| a sec| one| a min), (?:can|could|would) you
     please (?!wait|hold|stand|bear|hang|give me a)\w+, your (?:approval|permission|go-ahead|ok|confirmation)
     i (?:can't|cannot|can not|couldn't|could not|won't|will not|refuse|don't have|do not have|lack)

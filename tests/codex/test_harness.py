@@ -268,6 +268,19 @@ asyncio.run(session.ask("Run", agent=Agent(tools=["exec"])))
     await until(lambda: all(map(has_ended, descendants)))
 
 
+async def test_a_codex_that_dies_is_named_and_its_thread_goes_on(session: Session) -> None:
+    await session.ask("Keep FACT-1.", say("Kept."))
+    thread = session.state["thread"]
+    turn = asyncio.create_task(session.ask("Next", HANG))
+    await until(lambda: len(session.endpoint.requests) == 2)
+    [codex] = (each for each in psutil.Process().children(recursive=True) if each.name() == "codex")
+    codex.kill()
+    with pytest.raises(CodexError, match="Codex stopped"):
+        await turn
+    await session.ask("Again", say("Here."))
+    assert session.state["thread"] == thread and session.sent.count("FACT-1") == 1
+
+
 async def test_another_protocol_is_refused_by_name(session: Session) -> None:
     attempt = session.attempt("Hello")
     call = replace(attempt.call, endpoint=replace(attempt.call.endpoint, api="anthropic"))

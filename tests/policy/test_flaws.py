@@ -154,6 +154,7 @@ ANSWERS = [
     "Understood. I'll write amounts in euros from now on.",
     "I'll leave the file as it is, since nothing is wrong.",
     "I'll check again tomorrow.",
+    "I'll check the ledger as soon as it is uploaded.",
     "All 42 entries match. I'll send the report if you want it.",
     "All 42 entries match. I'll check the rest if needed.",
     "The capital of Australia is Canberra. I'll add that it was founded in 1913.",
