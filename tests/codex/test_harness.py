@@ -185,7 +185,7 @@ async def test_a_command_is_announced_first_and_sees_no_key(session: Session, tm
     assert reply.usage.output == 14
 
 
-@pytest.mark.parametrize("agent", [Agent(), Agent(tools=["exec", "write"], approve=["exec", "write"])])
+@pytest.mark.parametrize("agent", [Agent(), Agent(tools=["exec", "write"], approve=["Exec", "write"])])
 async def test_what_the_agent_may_not_do_is_not_done(session: Session, agent: Agent) -> None:
     await session.ask("Do it", run("touch made"), patch("*** Add File: made\n+x"), say("No."), agent=agent)
     assert not list(session.workspace.iterdir()) and not session.files_at_side_effects

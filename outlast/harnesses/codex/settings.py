@@ -53,7 +53,7 @@ def find_codex() -> Path | None:
 
 def allows(attempt: Attempt, tool: str) -> bool:
     """A harness cannot pause its run for a person, so a tool that needs approval is off."""
-    return tool in attempt.agent.tools and tool not in attempt.agent.approve
+    return tool in map(str.lower, attempt.agent.tools) and tool not in map(str.lower, attempt.agent.approve)
 
 
 def options(attempt: Attempt, relay_url: str) -> list[str]:

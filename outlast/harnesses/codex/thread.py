@@ -51,8 +51,9 @@ class Thread:
             self._id, known = (await self._server.request("thread/start", **options))["thread"]["id"], 0
             await self._attempt.save_state({"thread": self._id})
 
-        is_prompted = bool(messages) and isinstance(messages[-1], Prompt)
-        missed = messages[known : len(messages) - is_prompted]
+        missed = list(messages[known:])
+        while missed and isinstance(missed[-1], Prompt) and missed[-1].text in self._attempt.prompt.text:
+            missed.pop()  # the turn itself brings it
         if any(n > known for n in replies) or (missed and self._id != state.get("thread")):
             await self._server.request("thread/inject_items", threadId=self._id, items=_as_items(missed))
             await self._attempt.save_state(
