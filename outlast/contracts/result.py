@@ -1,7 +1,7 @@
 """The outcome of a run, and what it says of itself while it works."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 
@@ -37,6 +37,7 @@ Reason = Literal[
     "terminated",
     "internal",
 ]
+REASONS: tuple[Reason, ...] = get_args(Reason)
 Action = Literal["retry", "mend", "correct", "compact", "rotate_profile", "fallback_model", "wait", "fail"]
 StopReason = Literal["end", "length"]
 Liveness = Literal["working", "blocked", "paused", "abandoned"]

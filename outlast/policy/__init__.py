@@ -1,0 +1,1 @@
+"""Every decision, as a pure function. Workflows and activities carry them out."""

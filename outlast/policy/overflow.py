@@ -1,0 +1,105 @@
+"""What to do when a conversation is too long for a model."""
+
+from outlast.contracts.result import Error, Reason
+from outlast.contracts.steps import CompactionClass, Fault, NotCompacted, Plan, Trigger
+from outlast.policy.mending import lower_output_cap
+from outlast.policy.state import Decision, Recovery
+from outlast.policy.tokens import could_fit
+
+MAX_OVERFLOW_COMPACTIONS = 3
+MAX_TIMEOUT_COMPACTIONS = 2
+SLOW_SHARE = 0.65
+MAX_PIECE_HALVINGS = 4
+SUMMARY_TOKENS = 8192
+
+NOTHING_TO_COMPACT: tuple[CompactionClass, ...] = (
+    "no_compactable_entries",
+    "below_threshold",
+    "already_compacted_recently",
+)
+
+
+def make_room(plan: Plan, state: Recovery, fault: Fault) -> Decision | None:
+    diagnosis, sizes, here = fault.diagnosis, fault.sizes, state.here
+    overflow = diagnosis.reason == "context_overflow"
+    if state.summarising:
+        halve = overflow and here.squeezes < MAX_PIECE_HALVINGS
+        return _squeeze(state, "summarise a smaller piece") if halve else None
+    if not sizes or not plan.builtin:
+        return None
+    if diagnosis.reason == "timeout":
+        spent = sum(each.compactions.count("timeout") for each in state.routes.values())
+        if (
+            sizes.prompt > SLOW_SHARE * sizes.window
+            and spent < MAX_TIMEOUT_COMPACTIONS
+            and not here.not_compacted
+        ):
+            return _compact(state, "timeout")
+    if not overflow or not could_fit(sizes.fixed, sizes.window):
+        return None
+    spent = len(here.compactions) - here.compactions.count("timeout")
+    if spent < MAX_OVERFLOW_COMPACTIONS and not here.not_compacted:
+        return _compact(state, "threshold" if fault.predicted else "overflow")
+    if diagnosis.rejected == "output_cap" and (lowered := lower_output_cap(state, diagnosis.output_limit)):
+        return lowered
+    return None if here.squeezes else _squeeze(state, "truncate tool results")
+
+
+def for_summary(state: Recovery) -> Recovery:
+    """Summary requests begin where the run stands, with their own counts, and think little."""
+    tunings = {
+        route: tuning.but(
+            thinking="low" if tuning.thinking in ("medium", "high", "xhigh") else tuning.thinking,
+            max_output_tokens=SUMMARY_TOKENS,
+        )
+        for route, tuning in state.tunings.items()
+    }
+    return Recovery(route=state.route, profile=state.profile, tunings=tunings, summarising=True)
+
+
+def after_piece(state: Recovery) -> Recovery:
+    """Progress, but a piece that had to be smaller stays so."""
+    return state.after_progress().noting(squeezes=state.here.squeezes)
+
+
+def after_compaction(state: Recovery) -> Recovery:
+    # The summary requests may have benched the key, so it is looked up again.
+    return state.but(profile=None)
+
+
+def not_cured(state: Recovery, fault: Fault, refusal: NotCompacted) -> tuple[Recovery, Fault]:
+    """The fault stands, to be decided again without that cure."""
+    message = f"{fault.diagnosis.message} Not compacted, {refusal.error.message}"
+    again = fault.but(diagnosis=fault.diagnosis.but(message=message))
+    return state.noting(not_compacted=refusal).but(failures=state.failures - (not fault.predicted)), again
+
+
+def summary_failure(error: Error) -> NotCompacted:
+    classes: dict[Reason, CompactionClass] = {
+        "timeout": "timeout",
+        **dict.fromkeys(("overloaded", "server_error"), "provider_error_5xx"),
+        **dict.fromkeys(
+            ("auth", "billing", "rate_limit", "model_not_found", "bad_request"), "provider_error_4xx"
+        ),
+        **dict.fromkeys(("refusal", "context_overflow", "retry_limit", "harness_error"), "summary_failed"),
+    }
+    return NotCompacted(kind=classes.get(error.reason, "unknown"), detail=error.message)
+
+
+def overflow_error(state: Recovery, fault: Fault) -> Error:
+    refusal, sizes = state.here.not_compacted, fault.sizes
+    if refusal and refusal.kind not in NOTHING_TO_COMPACT:
+        return refusal.error
+    message = fault.diagnosis.message
+    if sizes and not fault.predicted:
+        message += f" (The request has about {sizes.prompt} tokens, and the window {sizes.window}.)"
+    return Error(reason="context_overflow", message=message)
+
+
+def _compact(state: Recovery, trigger: Trigger) -> Decision:
+    counted = state.noting(compactions=(*state.here.compactions, trigger))
+    return Decision(counted, "compact", "summarise older turns", compact=trigger)
+
+
+def _squeeze(state: Recovery, why: str) -> Decision:
+    return Decision(state.noting(squeezes=state.here.squeezes + 1), "mend", why)

@@ -1,0 +1,133 @@
+"""What to do about a failed call: the cheapest cure first."""
+
+from outlast.contracts.result import Error
+from outlast.contracts.steps import Fault, Plan
+from outlast.policy.failover import failover, retry_limit
+from outlast.policy.mending import mend
+from outlast.policy.overflow import make_room, overflow_error
+from outlast.policy.routes import fall_back, give_up, next_route, wait_or_give_up
+from outlast.policy.state import Closed, Decision, Recovery
+
+OUTAGES = ("overloaded", "server_error", "timeout")
+DEAD_KEY = ("auth", "billing")
+
+QUICK_RETRIES = 2
+QUICK_DELAY_S = 0.5
+LONGEST_QUICK_DELAY_S = 3
+FIRST_BACKOFF_S, LAST_BACKOFF_S = 2, 60
+
+
+def decide(plan: Plan, state: Recovery, fault: Fault, now: float, jitter: float) -> Decision:
+    """`jitter` is a random number from 0 to 1."""
+    reason = fault.diagnosis.reason
+    state = state.but(
+        failures=state.failures + (not fault.predicted), troubled_since=state.troubled_since or now
+    )
+    error = _error(state, fault)
+
+    if fault.side_effects:
+        warning = "The turn may have had side effects, so it was not tried again."
+        return give_up(state, error.but(message=f"{error.message} {warning}"))
+    if reason in ("refusal", "harness_error"):
+        return give_up(state, error)
+    if state.failures >= retry_limit(plan.profiles) and not (
+        reason in DEAD_KEY and _spare_keys(state, fault)
+    ):
+        return _at_the_retry_limit(plan, state, error)
+    return (
+        make_room(plan, state, fault)
+        or mend(state, fault)
+        or _retry_quickly(state, fault, jitter)
+        or _fail_over(plan, state, fault, error, now, jitter)
+    )
+
+
+def _error(state: Recovery, fault: Fault) -> Error:
+    if fault.diagnosis.reason == "context_overflow":
+        return overflow_error(state, fault)
+    return Error(reason=fault.diagnosis.reason, message=fault.diagnosis.message)
+
+
+def _at_the_retry_limit(plan: Plan, state: Recovery, error: Error) -> Decision:
+    spent = Error(
+        reason="retry_limit", message=f"{state.failures} calls in a row failed, the last: {error.message}"
+    )
+    state = state.noting(closed=Closed(error=spent))
+    if (
+        failover("retry_limit", error.reason, has_fallback=bool(next_route(plan, state))).exit
+        == "fallback_model"
+    ):
+        return fall_back(plan, state.but(failures=0))
+    return give_up(state, spent)
+
+
+def _retry_quickly(state: Recovery, fault: Fault, jitter: float) -> Decision | None:
+    diagnosis, here = fault.diagnosis, state.here
+    allowed = 1 if diagnosis.idle else QUICK_RETRIES
+    stated = diagnosis.retry_after_s or 0
+    # A route that was down before gets one call for each backoff.
+    if (
+        diagnosis.reason not in OUTAGES
+        or here.outages
+        or here.retries >= allowed
+        or stated > LONGEST_QUICK_DELAY_S
+    ):
+        return None
+    delay = stated + QUICK_DELAY_S * 2**here.retries * (1 + jitter) / 2
+    return Decision(state.noting(retries=here.retries + 1), "retry", f"retry in {delay:.1f} s", delay_s=delay)
+
+
+def _fail_over(
+    plan: Plan, state: Recovery, fault: Fault, error: Error, now: float, jitter: float
+) -> Decision:
+    reason, here = fault.diagnosis.reason, state.here
+    curable = reason in (*DEAD_KEY, "rate_limit", "config") or (reason == "overloaded" and not here.outages)
+    spare = curable and _spare_keys(state, fault)
+    if state.profile:
+        state = state.noting(tried=(*here.tried, state.profile))
+        if reason in DEAD_KEY:
+            state = state.but(rejected=(*state.rejected, state.profile))
+    left = state.noting(
+        closed=_closed(state, fault, error, now).but(has_spare_key=spare),
+        outages=here.outages + (reason in OUTAGES),
+    )
+    fallback = next_route(plan, left, other_than=state.current)
+    # A cap only lets an untried model go first. This route keeps its spare keys for afterwards.
+    cap = plan.rotation_caps.get(reason)
+    capped = (
+        cap is not None and here.rotations >= cap and fallback is not None and not left.on(fallback).closed
+    )
+
+    match failover(
+        "assistant" if fault.diagnosis.in_stream else "prompt",
+        reason,
+        has_fallback=fallback is not None,
+        can_rotate=spare and not capped,
+        timed_out=reason == "timeout",
+        during_compaction=state.summarising,
+    ).exit:
+        case "rotate_profile":
+            rotated = state.noting(rotations=here.rotations + (cap is not None)).but(profile=None)
+            return Decision(rotated, "rotate_profile", "try another key")
+        case "fallback_model":
+            return fall_back(plan, left)
+        case _:
+            return wait_or_give_up(plan, left, now, jitter)
+
+
+def _spare_keys(state: Recovery, fault: Fault) -> bool:
+    return bool(set(fault.keys.usable) - {state.profile, *state.used_up})
+
+
+def _closed(state: Recovery, fault: Fault, error: Error, now: float) -> Closed:
+    reason, keys, stated = fault.diagnosis.reason, fault.keys, fault.diagnosis.retry_after_s
+    if reason in OUTAGES:
+        backoff = min(FIRST_BACKOFF_S * 2 ** min(state.here.outages, 10), LAST_BACKOFF_S)
+        return Closed(error=error, due=now + (stated or backoff), due_is_a_guess=not stated)
+    if reason not in (*DEAD_KEY, "rate_limit", "config"):
+        return Closed(error=error)
+    if set(keys.usable) - set(state.rejected):  # a key that was tried earlier has come free
+        return Closed(error=error, due=now)
+    return Closed(
+        error=error, due=None if keys.due_in_s is None else now + keys.due_in_s, dead_keys=keys.dead
+    )

@@ -1,0 +1,127 @@
+"""Which route is next, how long to wait when there is none, and what to say when waiting is no use."""
+
+from outlast.contracts.calls import Diagnosis
+from outlast.contracts.result import Error, Reason
+from outlast.contracts.steps import Fault, KeyStock, Plan
+from outlast.policy.state import Closed, Decision, Recovery
+
+SHORTEST_WAIT_S = 0.5
+MOST_JITTER_S = 5
+
+ADVICE: dict[Reason, str] = {
+    "auth": "Replace the key; `outlast keys list` shows each key's state.",
+    "billing": "Add credit, or add another key with `outlast keys add`.",
+    "rate_limit": "Try again later, raise `patience`, or add a key or a fallback model.",
+    **dict.fromkeys(
+        ("overloaded", "server_error", "timeout", "retry_limit"),
+        "Check the provider and its `base_url`, raise `patience`, or add a fallback model.",
+    ),
+    "model_not_found": "Correct the model's name, or choose one that the key may use.",
+    "context_overflow": "Shorten the prompt, or choose a model with a larger window.",
+    "thinking_unsupported": "Choose another `thinking` level or model.",
+    "image_too_large": "Send a smaller image.",
+    "refusal": "Reword the prompt; later turns leave the refused input out.",
+    "bad_request": "Mend what the provider objects to, or add a fallback model.",
+    "compaction_failed": "Try again, or start afresh with `outlast sessions reset`.",
+    "reasoning_only": "Lower `thinking`, raise `max_output_tokens`, or choose another model.",
+    "empty_response": "Reword the prompt, or choose another model.",
+    "invalid_output": "Simplify `output_schema`, or choose another model.",
+}
+
+
+def next_route(plan: Plan, state: Recovery, other_than: str | None = None) -> str | None:
+    """The first route that is open, else the first that was left with a key still untried."""
+    standing = {route: state.on(route).closed for route in plan.routes if route != other_than}
+    fresh = (route for route, closed in standing.items() if not closed)
+    spare = (route for route, closed in standing.items() if closed and closed.has_spare_key)
+    return next(fresh, None) or next(spare, None)
+
+
+def take_key(state: Recovery, keys: KeyStock) -> tuple[Recovery, Fault | None]:
+    """The best key that is not used up. To have none is a fault of the route like any other."""
+    if profile := next((each for each in keys.usable if each not in state.used_up), None):
+        return state.but(profile=profile), None
+    trouble = keys.trouble or Error(
+        reason="auth" if state.rejected else "rate_limit", message="Every key was tried."
+    )
+    diagnosis = Diagnosis(reason=trouble.reason, message=trouble.message, retry_after_s=keys.due_in_s)
+    return state, Fault(diagnosis=diagnosis, keys=keys, predicted=True)
+
+
+def fall_back(plan: Plan, state: Recovery) -> Decision:
+    route = next_route(plan, state, other_than=state.route)
+    return Decision(
+        state.but(route=route, profile=None).noting(closed=None), "fallback_model", f"go on to {route}"
+    )
+
+
+def wait_or_give_up(plan: Plan, state: Recovery, now: float, jitter: float) -> Decision:
+    deadline = (state.troubled_since or now) + plan.patience_s
+    closed = _closed_routes(state)
+    # A backoff is our own guess, so it is cut short for one last try. A provider's word is not.
+    dues = {
+        route: min(each.due, deadline) if each.due_is_a_guess else each.due
+        for route, each in closed.items()
+        if each.due is not None
+    }
+    first = min(dues, key=dues.__getitem__, default=None)
+    if first and now < deadline and dues[first] <= deadline:
+        wait = max(dues[first] - now, SHORTEST_WAIT_S)
+        wait += jitter * min(max(wait / 10, SHORTEST_WAIT_S), MOST_JITTER_S)
+        routes = state.routes | {first: state.on(first).but(closed=closed[first].but(due=dues[first]))}
+        why = f"wait {duration(wait)} for {first}"
+        asleep = state.but(route=None, profile=None, failures=0, routes=routes, wake_at=now + wait)
+        return Decision(asleep.but(waiting_for=f"{why} ({closed[first].error.reason})"), "wait", why)
+    if probe := _probe(state):
+        return probe
+    if first is None:
+        return give_up(state, closed[state.current].error)
+    late = f"`patience` ({duration(plan.patience_s)}) is spent."
+    if now < deadline:
+        late = (
+            f"{first} is due in {duration(dues[first] - now)}, past `patience` ({duration(plan.patience_s)})."
+        )
+    return give_up(state, closed[state.current].error, late)
+
+
+def awake(plan: Plan, state: Recovery) -> Recovery:
+    """Opens the routes that have come due."""
+    due = {
+        route: state.on(route).but(closed=None, tried=(), rotations=0)
+        for route, closed in _closed_routes(state).items()
+        if closed.due is not None and closed.due <= state.wake_at
+    }
+    state = state.but(routes=state.routes | due)
+    return state.but(route=next_route(plan, state))
+
+
+def give_up(state: Recovery, error: Error, remark: str = "") -> Decision:
+    """The error has the last failure's reason, and says what each route said."""
+    tried = {route: closed.error for route, closed in _closed_routes(state).items()} | {state.current: error}
+    lines = [f"{route} ({each.reason}): {each.message}" for route, each in tried.items()]
+    lines += [remark, *dict.fromkeys(ADVICE.get(each.reason, "") for each in tried.values())]
+    return Decision(state, "fail", "give up", error=error.but(message="\n".join(filter(None, lines))))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s" if seconds >= 10 or not seconds % 1 else f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def _closed_routes(state: Recovery) -> dict[str, Closed]:
+    return {route: standing.closed for route, standing in state.routes.items() if standing.closed}
+
+
+def _probe(state: Recovery) -> Decision | None:
+    """Someone may have paid the bill: try the dead key that failed longest ago, once."""
+    dead = [
+        (failed_at, route, profile)
+        for route, closed in _closed_routes(state).items()
+        for profile, failed_at in closed.dead_keys.items()
+    ]
+    if state.probed or state.rejected or not dead:
+        return None
+    _, route, profile = min(dead, key=lambda each: each[0])
+    probing = state.but(route=route, profile=profile, probed=True).noting(closed=None)
+    return Decision(probing, "retry", f"try {profile} once, in case it was mended")

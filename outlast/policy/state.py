@@ -1,0 +1,107 @@
+"""All that recovery remembers, as one value."""
+
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from outlast.contracts.base import Model, Thinking
+from outlast.contracts.calls import Tuning
+from outlast.contracts.result import Action, Error, Flaw
+from outlast.contracts.steps import NotCompacted, Plan, Trigger
+from outlast.contracts.transcript import Correction, SetAside, Shrink
+
+
+class Closed(Model):
+    """Why a route was left, and whether it is worth coming back to."""
+
+    error: Error
+    due: float | None = None
+    """None when waiting will not help."""
+    due_is_a_guess: bool = False
+    has_spare_key: bool = False
+    dead_keys: dict[str, float] = Field(default_factory=dict)
+
+
+class Standing(Model):
+    """What has happened on one route since the last progress."""
+
+    closed: Closed | None = None
+    outages: int = 0
+    tried: tuple[str, ...] = ()
+    retries: int = 0
+    rotations: int = 0
+    mends: tuple[str, ...] = ()
+    refused_thinking: tuple[Thinking | None, ...] = ()
+    compactions: tuple[Trigger, ...] = ()
+    not_compacted: NotCompacted | None = None
+    squeezes: int = 0
+
+
+class Recovery(Model):
+    route: str | None
+    """None during a wait."""
+    profile: str | None = None
+    """None until a key is looked up."""
+    tunings: dict[str, Tuning] = Field(default_factory=dict)
+    summarising: bool = False
+
+    # Progress clears everything below.
+    routes: dict[str, Standing] = Field(default_factory=dict)
+    failures: int = 0
+    troubled_since: float | None = None
+    wake_at: float = 0
+    waiting_for: str = ""
+    rejected: tuple[str, ...] = ()
+    """Keys that this run found revoked or out of credit."""
+    refreshed: tuple[str, ...] = ()
+    probed: bool = False
+    corrections: tuple[Flaw, ...] = ()
+
+    @classmethod
+    def start(cls, plan: Plan) -> "Recovery":
+        return cls(route=plan.routes[0], tunings=dict.fromkeys(plan.routes, plan.tuning))
+
+    def after_progress(self) -> "Recovery":
+        """Stays with the route and key that worked, for the provider's cache."""
+        return Recovery(
+            route=self.route, profile=self.profile, tunings=self.tunings, summarising=self.summarising
+        )
+
+    @property
+    def current(self) -> str:
+        assert self.route is not None, "no route is in use during a wait"
+        return self.route
+
+    @property
+    def here(self) -> Standing:
+        return self.on(self.current)
+
+    @property
+    def tuning(self) -> Tuning:
+        return self.tunings[self.current]
+
+    @property
+    def used_up(self) -> tuple[str, ...]:
+        return self.here.tried + self.rejected
+
+    def on(self, route: str) -> Standing:
+        return self.routes.get(route) or Standing()
+
+    def noting(self, **changes: Any) -> "Recovery":
+        return self.but(routes=self.routes | {self.current: self.here.but(**changes)})
+
+    def tuned(self, **changes: Any) -> "Recovery":
+        return self.but(tunings=self.tunings | {self.current: self.tuning.but(**changes)})
+
+
+class Decision(NamedTuple):
+    state: Recovery
+    action: Action
+    why: str
+    """For people: what happens next."""
+    delay_s: float = 0
+    mark: Correction | SetAside | Shrink | None = None
+    """To append to the transcript."""
+    compact: Trigger | None = None
+    error: Error | None = None
+    """Ends the run."""

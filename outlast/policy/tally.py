@@ -1,0 +1,112 @@
+"""What a run has done and spent so far, and the limits on that."""
+
+from pydantic import Field
+
+from outlast.contracts.base import Model
+from outlast.contracts.names import RunName
+from outlast.contracts.result import Error, Failure, Liveness, Reason, Result, Usage
+from outlast.contracts.steps import Plan
+from outlast.contracts.transcript import SetAside
+
+# A result must fit in one payload, so a very long list loses its middle.
+FIRST_FAILURES, LAST_FAILURES = 50, 200
+MAX_FAILURE_CHARS = 700
+
+_LIVENESS: dict[Reason, Liveness] = {
+    "reasoning_only": "abandoned",
+    "empty_response": "abandoned",
+    "compaction_failed": "paused",
+}
+# What made a provider refuse once would make it refuse every later turn.
+_POISON: dict[Reason, SetAside] = {
+    "refusal": SetAside(what="input"),
+    "context_overflow": SetAside(what="input"),
+    "image_too_large": SetAside(what="images"),
+}
+
+
+class Tally(Model):
+    calls: int = 0
+    """Every request made, which numbers them."""
+    steps: int = 0
+    children: int = 0
+    compactions: int = 0
+    usage: Usage = Field(default_factory=Usage)
+    last_call_usage: Usage = Field(default_factory=Usage)
+    known_cost: float = 0
+    priced: bool = True
+    model: str | None = None
+    profile: str | None = None
+    replay_invalid: bool = False
+    bad_image: bool = False
+    """The last call failed on an image."""
+    failures: tuple[Failure, ...] = ()
+    unlisted_failures: int = 0
+    warnings: tuple[str, ...] = ()
+    progress: str | None = None
+
+    def spending(self, usage: Usage, cost: float | None) -> "Tally":
+        priced = self.priced and (cost is not None or not usage.total)
+        return self.but(usage=self.usage + usage, known_cost=self.known_cost + (cost or 0), priced=priced)
+
+    def failing(self, failure: Failure) -> "Tally":
+        failures = (*self.failures, failure.but(message=failure.message[:MAX_FAILURE_CHARS]))
+        if len(failures) <= FIRST_FAILURES + LAST_FAILURES:
+            return self.but(failures=failures)
+        kept = failures[:FIRST_FAILURES] + failures[-LAST_FAILURES:]
+        return self.but(failures=kept, unlisted_failures=self.unlisted_failures + 1)
+
+    def limit_reached(self, plan: Plan) -> Error | None:
+        for name, used, limit in (
+            ("max_steps", self.steps, plan.max_steps),
+            ("max_total_tokens", self.usage.total, plan.max_total_tokens),
+            ("max_cost", self.known_cost, plan.max_cost),
+        ):
+            if limit is not None and used >= limit:
+                return limit_error(name, f"{round(used, 6)} of {limit}")
+        return None
+
+    def left(self, plan: Plan) -> dict[str, float]:
+        """The limits on spending that a sub-agent inherits."""
+        spent = {"max_total_tokens": self.usage.total, "max_cost": self.known_cost}
+        return {name: limit - used for name, used in spent.items() if (limit := getattr(plan, name))}
+
+    def result(self, name: RunName, plan: Plan, ending: Error | bool) -> Result:
+        """`ending` is an error, or whether the run was completed rather than aborted."""
+        error = ending if isinstance(ending, Error) else None
+        liveness = (
+            "working" if ending is True else _LIVENESS.get(error.reason, "blocked") if error else "blocked"
+        )
+        warnings = [*plan.warnings, *self.warnings]
+        if ending is True and self.model not in (None, plan.routes[0]):
+            warnings.append(f"The fallback {self.model} answered in place of {plan.routes[0]}.")
+        if self.unlisted_failures:
+            warnings.append(f"{self.unlisted_failures} more failures show only in the run's history.")
+        return Result(
+            run=str(name),
+            session=name.session,
+            status="completed" if ending is True else "failed" if error else "aborted",
+            error=error,
+            model=self.model,
+            profile=self.profile,
+            harness=plan.selection.harness,
+            usage=self.usage,
+            last_call_usage=self.last_call_usage,
+            cost=self.known_cost if self.priced else None,
+            compactions=self.compactions,
+            replay_invalid=self.replay_invalid or liveness in ("abandoned", "paused"),
+            liveness=liveness,
+            failures=list(self.failures),
+            warnings=warnings,
+        )
+
+    def poison(self, error: Error | None) -> SetAside | None:
+        """What later turns must leave out, after the run ended with this error."""
+        if error and error.reason == "bad_request" and self.bad_image:
+            return SetAside(what="images")
+        return _POISON.get(error.reason) if error else None
+
+
+def limit_error(name: str, amount: str) -> Error:
+    cure = "Raise it, or send another prompt to the session to carry on."
+    return Error(reason="limit_reached", message=f"The run reached `{name}` ({amount}). {cure}")
