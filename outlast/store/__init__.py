@@ -1,0 +1,22 @@
+"""Everything that outlives a worker and is too large or too private for Temporal's history."""
+
+from outlast.store.database import Database, store_url
+from outlast.store.profiles import Profiles
+from outlast.store.runs import Runs
+from outlast.store.sessions import Sessions
+from outlast.store.transcripts import Transcripts
+
+__all__ = ["Store", "store_url"]
+
+
+class Store:
+    def __init__(self, url: str, *, patience_s: float = 30) -> None:
+        """Opens the store, and brings its schema up to date."""
+        self.database = Database(url, patience_s)
+        self.runs = Runs(self.database)
+        self.transcripts = Transcripts(self.database)
+        self.sessions = Sessions(self.database)
+        self.profiles = Profiles(self.database)
+
+    def close(self) -> None:
+        self.database.close()

@@ -1,0 +1,203 @@
+"""A run's writes. Each is keyed, so that a repeat finds the first, and fenced, so that only the run
+that holds the session can make it."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from outlast.contracts.names import RunName
+from outlast.contracts.result import Error, Result
+from outlast.contracts.steps import RunRef
+from outlast.contracts.transcript import Body, Note, Prompt, Reply, ToolResult
+from outlast.store.database import Database, Work, insert
+from outlast.store.sessions import create_session
+from outlast.store.tables import entries, runs, sessions, steps
+from outlast.store.transcripts import BODY, SessionState, Superseded, append, current, held
+
+M = TypeVar("M", bound=BaseModel)
+
+TERMINATED = Error(
+    reason="terminated", message="The workflow was terminated. Send the prompt again to carry on."
+)
+UNKNOWN_OUTCOME = (
+    "The outcome of this call is unknown: it was started and then interrupted, so it may have taken "
+    "effect in whole or in part. Check before you repeat it."
+)
+_NOT_RUN = "This call was not run, because the turn ended first."
+
+_OUTCOME = sa.select(steps.c.outcome).where(
+    steps.c.run == sa.bindparam("run"), steps.c.key == sa.bindparam("key")
+)
+
+
+def claim_key(position: int, index: int) -> str:
+    return f"claim:{position}.{index}"
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def state_of(self, session: str) -> SessionState:
+        row = await self._database.read(lambda db: current(db, session))
+        return SessionState.model_validate_json(row.state) if row else SessionState()
+
+    async def earlier(self, run: RunRef) -> Result | None:
+        """The result of a run of this name that has ended, or that this one has taken the session from."""
+        row = await self._database.read(lambda db: _named(db, run.name))
+        if row is None or row.result is not None or (row.token == run.token and not row.steering):
+            return Result.model_validate_json(row.result) if row and row.result else None
+        await self._database.write(lambda db: _close_leftovers(db, run.session))
+        return await self.result(run.name)
+
+    async def result(self, name: RunName) -> Result | None:
+        row = await self._database.read(lambda db: _named(db, name))
+        return Result.model_validate_json(row.result) if row and row.result else None
+
+    async def begin(self, run: RunRef, setup: M, bodies: Sequence[Body], **state: Any) -> M:
+        """Takes the session, after closing what a terminated run left open. Returns the setup that stands."""
+
+        def work(db: sa.Connection) -> M:
+            if row := _named(db, run.name):
+                if row.setup is None:
+                    raise Superseded
+                return setup.model_validate_json(row.setup)
+            session = _close_leftovers(db, run.session) or create_session(db, run.session)
+            db.execute(
+                runs.insert(), _new_row(run, run.id) | {"steering": False, "setup": setup.model_dump_json()}
+            )
+            remembered = SessionState.model_validate_json(session.state).but(**state)
+            append(db, session, run.token, bodies, holder=run.token, state=remembered.model_dump_json())
+            return setup
+
+        return await self._database.write(work)
+
+    async def setup(self, run: RunRef, kind: type[M]) -> M:
+        row = await self._database.read(lambda db: _named(db, run.name))
+        if row is None or row.setup is None:
+            raise Superseded
+        return kind.model_validate_json(row.setup)
+
+    async def recall(self, run: RunRef, key: str, kind: type[M]) -> M | None:
+        stored = await self._database.read(lambda db: db.scalar(_OUTCOME, {"run": run.token, "key": key}))
+        return None if stored is None else kind.model_validate_json(stored)
+
+    async def commit(
+        self,
+        run: RunRef,
+        key: str,
+        outcome: M,
+        bodies: Sequence[Body] = (),
+        also: Sequence[Work[object]] = (),
+    ) -> M:
+        """Records a step, unless its key is taken. Returns the outcome that stands."""
+
+        def work(db: sa.Connection) -> M:
+            session = held(db, run.session, run.token, lock=True)
+            place = {"run": run.token, "key": key}
+            if (stored := db.scalar(_OUTCOME, place)) is not None:
+                return outcome.model_validate_json(stored)
+            db.execute(steps.insert(), place | {"outcome": outcome.model_dump_json()})
+            if bodies:
+                append(db, session, run.token, bodies)
+            for more in also:
+                more(db)
+            return outcome
+
+        return await self._database.write(work)
+
+    async def remember(self, run: RunRef, change: Callable[[SessionState], SessionState]) -> None:
+        await self._database.write(remembering(run, change))
+
+    async def join(self, run: RunRef, id: str, prompt: Prompt) -> bool:
+        """Adds a steering prompt to the run. False if a run of that id exists on its own."""
+
+        def work(db: sa.Connection) -> bool:
+            session = held(db, run.session, run.token, lock=True)
+            new = insert(db, runs).values(_new_row(run, id) | {"steering": True}).on_conflict_do_nothing()
+            if db.execute(new.returning(runs.c.id)).first():
+                append(db, session, run.token, [prompt])
+            row = _named(db, RunName(run.session, id))
+            return bool(row and row.token == run.token)
+
+        return await self._database.write(work)
+
+    async def finish(self, run: RunRef, result: Result, bodies: Sequence[Body] = ()) -> tuple[Result, bool]:
+        """Frees the session. Returns the result that stands, and whether it is this one."""
+
+        def work(db: sa.Connection) -> tuple[Result, bool]:
+            session = current(db, run.session, lock=True)
+            if session and session.holder == run.token:
+                _close(db, session, result, bodies)
+                return result, True
+            row = _named(db, run.name)
+            return Result.model_validate_json(row.result) if row and row.result else result, False
+
+        return await self._database.write(work)
+
+    async def close_leftovers(self, session: str) -> None:
+        """For whoever holds the session's workflow ID, and so knows that no run is alive."""
+        await self._database.write(lambda db: _close_leftovers(db, session))
+
+
+def remembering(run: RunRef, change: Callable[[SessionState], SessionState]) -> Work[None]:
+    def work(db: sa.Connection) -> None:
+        session = held(db, run.session, run.token, lock=True)
+        state = change(SessionState.model_validate_json(session.state))
+        db.execute(sessions.update().where(sessions.c.id == session.id).values(state=state.model_dump_json()))
+
+    return work
+
+
+_NAMED = sa.select(runs).where(runs.c.session == sa.bindparam("session"), runs.c.id == sa.bindparam("id"))
+
+
+def _named(db: sa.Connection, name: RunName) -> sa.Row[Any] | None:
+    return db.execute(_NAMED, name._asdict()).first()
+
+
+def _new_row(run: RunRef, id: str) -> dict[str, Any]:
+    return {"session": run.session, "id": id, "token": run.token, "at": time.time()}
+
+
+def _close_leftovers(db: sa.Connection, key: str) -> sa.Row[Any] | None:
+    session = current(db, key, lock=True)
+    if session is None or session.holder is None:
+        return session
+    id = db.execute(sa.select(runs.c.id).where(runs.c.token == session.holder, ~runs.c.steering)).scalar_one()
+    result = Result.without_answer(RunName(key, id), TERMINATED).but(replay_invalid=True)
+    _close(db, session, result, [Note(text="[That turn was stopped before it was finished.]")])
+    return current(db, key)
+
+
+def _close(db: sa.Connection, session: sa.Row[Any], result: Result, bodies: Sequence[Body]) -> None:
+    token = session.holder
+    missing = [] if result.status == "completed" else _missing_results(db, session)
+    append(db, session, token, [*missing, *bodies], holder=None)
+    db.execute(runs.update().where(runs.c.token == token).values(result=result.model_dump_json(), setup=None))
+    db.execute(steps.delete().where(steps.c.run == token))
+
+
+def _missing_results(db: sa.Connection, session: sa.Row[Any]) -> list[ToolResult]:
+    own = entries.c.session_id == session.id
+    last_reply = sa.select(entries.c.position).where(own, entries.c.kind == "reply")
+    position = db.scalar(last_reply.order_by(entries.c.position.desc()).limit(1))
+    if position is None:
+        return []
+    since = sa.select(entries.c.body).where(own, entries.c.position >= position).order_by(entries.c.position)
+    reply, *later = map(BODY.validate_json, db.scalars(since))
+    assert isinstance(reply, Reply)
+    answered = {each.call_id for each in later if isinstance(each, ToolResult)}
+    taken = set(db.scalars(sa.select(steps.c.key).where(steps.c.run == session.holder)))
+    return [
+        ToolResult(
+            call_id=call.id,
+            text=UNKNOWN_OUTCOME if claim_key(position, index) in taken else _NOT_RUN,
+            is_error=True,
+        )
+        for index, call in enumerate(reply.calls)
+        if call.id not in answered
+    ]

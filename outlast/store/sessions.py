@@ -1,0 +1,212 @@
+"""Whole sessions and their checkpoints. Only `delete` removes anything: a reset or a restore gives
+the key to a new session, and the old one stays readable by its id."""
+
+import time
+import uuid
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from outlast.contracts.base import Model
+from outlast.contracts.steps import Cut, RunRef
+from outlast.contracts.transcript import Body
+from outlast.errors import InvalidRequest, NotFound
+from outlast.store.database import Database, Work
+from outlast.store.tables import checkpoints, entries, runs, sessions
+from outlast.store.transcripts import BODY, SessionState, current, held
+
+_PAGE = 200
+
+
+class Session(Model):
+    id: str
+    key: str
+    is_current: bool
+    parent: str | None
+    """The id of the session that it was restored or branched from."""
+    length: int
+    state: SessionState
+    created_at: datetime
+    updated_at: datetime
+
+
+class Checkpoint(Model):
+    number: int
+    session_id: str
+    position: int
+    """How many entries came before the summary."""
+    trigger: str
+    tokens_before: int
+    tokens_after: int
+    at: datetime
+
+
+class StoredEntry(Model):
+    position: int
+    run: str | None
+    """The id of the run that wrote it, unless that run's session was deleted."""
+    at: datetime
+    body: Body
+
+
+class Sessions:
+    """Only whoever holds the session's workflow ID may write. `new_id` makes a repeat harmless."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def all(self) -> list[Session]:
+        """The most recently used first."""
+        query = (
+            sa.select(sessions)
+            .where(sessions.c.current_key.is_not(None))
+            .order_by(sessions.c.updated_at.desc())
+        )
+        return await self._database.read(lambda db: [_session(row) for row in db.execute(query)])
+
+    async def find(self, key_or_id: str) -> Session:
+        return await self._database.read(lambda db: _session(_find(db, key_or_id)))
+
+    async def current(self, key: str) -> Session | None:
+        row = await self._database.read(lambda db: current(db, key))
+        return _session(row) if row else None
+
+    async def transcript(self, session: Session, *, after: int = 0) -> AsyncIterator[StoredEntry]:
+        """Every entry, also those that a summary stands for."""
+        run_id = sa.select(runs.c.id).where(runs.c.token == entries.c.run, ~runs.c.steering).scalar_subquery()
+        query = sa.select(entries, run_id.label("run_id")).where(entries.c.session_id == session.id)
+        for first in range(after + 1, session.length + 1, _PAGE):
+            page = query.where(entries.c.position.between(first, min(first + _PAGE - 1, session.length)))
+            for row in await self._database.read(_rows(page.order_by(entries.c.position))):
+                yield StoredEntry(
+                    position=row.position, run=row.run_id, at=row.at, body=BODY.validate_json(row.body)
+                )
+
+    async def checkpoints(self, key: str) -> list[Checkpoint]:
+        query = sa.select(checkpoints).where(checkpoints.c.session == key).order_by(checkpoints.c.number)
+        return [Checkpoint.model_validate(row._asdict()) for row in await self._database.read(_rows(query))]
+
+    async def reset(self, key: str, new_id: str) -> None:
+        def work(db: sa.Connection) -> None:
+            if _find(db, key).id != new_id:
+                create_session(db, key, new_id)
+
+        await self._database.write(work)
+
+    async def restore(self, key: str, checkpoint: int, new_id: str) -> None:
+        """Brings back the transcript as it was just before that compaction."""
+
+        def work(db: sa.Connection) -> None:
+            if _find(db, key).id != new_id:
+                _copy(db, *_checkpoint(db, key, checkpoint), key, new_id)
+
+        await self._database.write(work)
+
+    async def branch(self, source: str, checkpoint: int | None, key: str, new_id: str) -> None:
+        """Copies a session, as it is or at a checkpoint, under a key that is not in use."""
+
+        def work(db: sa.Connection) -> None:
+            if taken := current(db, key):
+                if taken.id == new_id:
+                    return
+                raise InvalidRequest(f"Session {key!r} exists. Choose another key, or delete that one.")
+            row = _find(db, source)
+            length = row.length
+            if checkpoint is not None:
+                row, length = _checkpoint(db, row.key, checkpoint)
+            elif row.holder:  # leave out the turn that is under way
+                turn = (entries.c.session_id == row.id, entries.c.run == row.holder)
+                length = (
+                    db.scalar(sa.select(sa.func.min(entries.c.position)).where(*turn)) or length + 1
+                ) - 1
+            _copy(db, row, length, key, new_id)
+
+        await self._database.write(work)
+
+    async def delete(self, key: str) -> None:
+        """Removes the key's transcripts, old ones too, its checkpoints and its results. Token counts stay."""
+
+        def work(db: sa.Connection) -> None:
+            ids = sa.select(sessions.c.id).where(sessions.c.key == key)
+            db.execute(entries.delete().where(entries.c.session_id.in_(ids)))
+            db.execute(checkpoints.delete().where(checkpoints.c.session == key))
+            db.execute(runs.delete().where(runs.c.session == key))
+            db.execute(sessions.delete().where(sessions.c.key == key))
+
+        await self._database.write(work)
+
+
+def create_session(db: sa.Connection, key: str, id: str | None = None, **values: Any) -> sa.Row[Any]:
+    now = time.time()
+    db.execute(sessions.update().where(sessions.c.current_key == key).values(current_key=None, holder=None))
+    blank = {"length": 0, "state": SessionState().model_dump_json(), "created_at": now, "updated_at": now}
+    row = {"id": id or str(uuid.uuid4()), "key": key, "current_key": key, **blank, **values}
+    return db.execute(sessions.insert().returning(sessions), row).one()
+
+
+def checkpointing(run: RunRef, cut: Cut, tokens_after: int) -> Work[None]:
+    """Leaves a checkpoint for the summary that was just appended."""
+
+    def work(db: sa.Connection) -> None:
+        session = held(db, run.session, run.token)
+        last = db.scalar(
+            sa.select(sa.func.max(checkpoints.c.number)).where(checkpoints.c.session == run.session)
+        )
+        db.execute(
+            checkpoints.insert().values(
+                session=run.session,
+                number=(last or 0) + 1,
+                session_id=session.id,
+                position=session.summary_at - 1,
+                trigger=cut.trigger,
+                tokens_before=cut.tokens_before,
+                tokens_after=tokens_after,
+                at=time.time(),
+            )
+        )
+
+    return work
+
+
+def _rows(query: sa.Select[Any]) -> Work[list[sa.Row[Any]]]:
+    return lambda db: list(db.execute(query))
+
+
+def _session(row: sa.Row[Any]) -> Session:
+    state = SessionState.model_validate_json(row.state)
+    return Session.model_validate(row._asdict() | {"is_current": row.current_key is not None, "state": state})
+
+
+def _find(db: sa.Connection, key_or_id: str) -> sa.Row[Any]:
+    row = current(db, key_or_id) or db.execute(sa.select(sessions).where(sessions.c.id == key_or_id)).first()
+    if row is None:
+        raise NotFound(f"There is no session {key_or_id!r}. `outlast sessions list` shows them all.")
+    return row
+
+
+def _checkpoint(db: sa.Connection, key: str, number: int) -> tuple[sa.Row[Any], int]:
+    query = sa.select(sessions, checkpoints.c.position).join(
+        checkpoints, checkpoints.c.session_id == sessions.c.id
+    )
+    row = db.execute(query.where(checkpoints.c.session == key, checkpoints.c.number == number)).first()
+    if row is None:
+        raise NotFound(
+            f"Session {key!r} has no checkpoint {number}. `outlast sessions checkpoints` lists them."
+        )
+    return row, row.position
+
+
+def _copy(db: sa.Connection, source: sa.Row[Any], length: int, key: str, id: str) -> None:
+    copied = (entries.c.session_id == source.id, entries.c.position <= length)
+    summary_at = db.scalar(
+        sa.select(sa.func.max(entries.c.position)).where(*copied, entries.c.kind == "summary")
+    )
+    # A plugin harness's own thread cannot be copied, so the copy starts a new one.
+    state = SessionState.model_validate_json(source.state).but(harness_state={})
+    create_session(
+        db, key, id, parent=source.id, length=length, summary_at=summary_at, state=state.model_dump_json()
+    )
+    columns = [sa.literal(id) if column is entries.c.session_id else column for column in entries.c]
+    db.execute(entries.insert().from_select(entries.c.keys(), sa.select(*columns).where(*copied)))

@@ -1,0 +1,115 @@
+"""The current schema. A change here needs a migration, and may only add. Times are Unix seconds."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, nullable=False, index=True),
+    # The key again, until a reset or a restore gives it to a new row.
+    sa.Column("current_key", sa.Text, unique=True),
+    sa.Column("parent", sa.Text),
+    # The token of the one run that may write.
+    sa.Column("holder", sa.Text),
+    sa.Column("length", sa.Integer, nullable=False),
+    sa.Column("summary_at", sa.Integer),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("updated_at", sa.Double, nullable=False),
+)
+
+entries = sa.Table(
+    "entries",
+    metadata,
+    sa.Column("session_id", sa.Text, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("run", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("tokens", sa.Integer, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+checkpoints = sa.Table(
+    "checkpoints",
+    metadata,
+    sa.Column("session", sa.Text, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("session_id", sa.Text, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("trigger", sa.Text, nullable=False),
+    sa.Column("tokens_before", sa.Integer, nullable=False),
+    sa.Column("tokens_after", sa.Integer, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+)
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("session", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    # A steering prompt has the token of the run that it joined.
+    sa.Column("token", sa.Text, nullable=False, index=True),
+    sa.Column("steering", sa.Boolean, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("setup", sa.Text),
+    sa.Column("result", sa.Text),
+)
+
+# What each step of an open run came to. The first write for a key stands.
+steps = sa.Table(
+    "steps",
+    metadata,
+    sa.Column("run", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("outcome", sa.Text, nullable=False),
+)
+
+spending = sa.Table(
+    "spending",
+    metadata,
+    sa.Column("run", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("session", sa.Text, nullable=False),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("profile", sa.Text, nullable=False),
+    sa.Column("input", sa.BigInteger, nullable=False),
+    sa.Column("output", sa.BigInteger, nullable=False),
+    sa.Column("cache_read", sa.BigInteger, nullable=False),
+    sa.Column("cache_write", sa.BigInteger, nullable=False),
+    sa.Column("cost", sa.Double),
+    sa.Column("at", sa.Double, nullable=False),
+)
+
+profiles = sa.Table(
+    "profiles",
+    metadata,
+    sa.Column("profile", sa.Text, primary_key=True),
+    sa.Column("used_at", sa.Double, nullable=False),
+)
+
+benches = sa.Table(
+    "benches",
+    metadata,
+    sa.Column("profile", sa.Text, primary_key=True),
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("fingerprint", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("strikes", sa.Integer, nullable=False),
+    sa.Column("failed_at", sa.Double, nullable=False),
+    sa.Column("until", sa.Double, nullable=False),
+)
+
+# Context limits that providers stated.
+windows = sa.Table(
+    "windows",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("configured", sa.BigInteger, nullable=False),
+    sa.Column("stated", sa.BigInteger, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+)

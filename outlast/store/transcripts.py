@@ -1,0 +1,138 @@
+"""Appending to a transcript, and reading the part of it that a model is still shown."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from pydantic import Field, TypeAdapter
+
+from outlast.contracts.base import Model
+from outlast.contracts.transcript import Body, Entry, Summary
+from outlast.errors import OutlastError
+from outlast.policy.tokens import estimate_body
+from outlast.store.database import Database
+from outlast.store.tables import entries, sessions
+
+CACHE_BYTES = 64 * 2**20
+
+BODY: TypeAdapter[Body] = TypeAdapter(Body)
+
+
+class Superseded(OutlastError):
+    reason = "terminated"
+
+    def __init__(self) -> None:
+        super().__init__("This run has ended, and its session takes no more writes from it.")
+
+
+class SessionState(Model):
+    """What a session remembers besides its transcript."""
+
+    agent: str = "default"
+    profiles: dict[str, str] = Field(default_factory=dict)
+    """Its own key for each provider."""
+    harness: str | None = None
+    harness_state: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    warned: tuple[str, ...] = ()
+
+
+class Live(NamedTuple):
+    """The latest summary, then what it keeps and what came after."""
+
+    session_id: str
+    state: SessionState
+    length: int
+    summary_at: int | None
+    entries: tuple[Entry, ...]
+    size: int
+
+
+class Transcripts:
+    """Keeps recent sessions parsed. A transcript only grows, so a step reads just what is new."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._cache: OrderedDict[str, Live] = OrderedDict()
+        self._cached_bytes = 0
+
+    async def live(self, session: str, token: str) -> Live:
+        known = self._cache.get(session)
+        live = await self._database.read(lambda db: read_live(db, held(db, session, token), known))
+        if replaced := self._cache.pop(session, None):
+            self._cached_bytes -= replaced.size
+        self._cache[session] = live
+        self._cached_bytes += live.size
+        while self._cached_bytes > CACHE_BYTES and len(self._cache) > 1:
+            self._cached_bytes -= self._cache.popitem(last=False)[1].size
+        return live
+
+
+_CURRENT = sa.select(sessions).where(sessions.c.current_key == sa.bindparam("key"))
+_CURRENT_LOCKED = _CURRENT.with_for_update()
+_ENTRIES = (
+    sa.select(entries.c.position, entries.c.run, entries.c.body, entries.c.tokens)
+    .where(entries.c.session_id == sa.bindparam("id"))
+    .order_by(entries.c.position)
+)
+_SPAN = _ENTRIES.where(entries.c.position.between(sa.bindparam("first"), sa.bindparam("last")))
+_UPDATE = sessions.update().where(sessions.c.id == sa.bindparam("session_id"))
+
+
+def current(db: sa.Connection, session: str, *, lock: bool = False) -> sa.Row[Any] | None:
+    return db.execute(_CURRENT_LOCKED if lock else _CURRENT, {"key": session}).first()
+
+
+def held(db: sa.Connection, session: str, token: str, *, lock: bool = False) -> sa.Row[Any]:
+    """The session's row, if this run still holds it."""
+    row = current(db, session, lock=lock)
+    if row is None or row.holder != token:
+        raise Superseded
+    return row
+
+
+def append(
+    db: sa.Connection, session: sa.Row[Any], token: str, bodies: Sequence[Body], **changes: Any
+) -> None:
+    """The caller has locked the session's row, and `changes` are made to it."""
+    now = time.time()
+    rows = []
+    for position, body in enumerate(bodies, session.length + 1):
+        place = {"session_id": session.id, "position": position, "run": token, "at": now}
+        rows.append(
+            place | {"kind": body.kind, "tokens": estimate_body(body), "body": body.model_dump_json()}
+        )
+        if isinstance(body, Summary):
+            changes["summary_at"] = position
+    if rows:
+        db.execute(entries.insert(), rows)
+    db.execute(
+        _UPDATE,
+        {"session_id": session.id, "length": session.length + len(rows), "updated_at": now, **changes},
+    )
+
+
+def read_live(db: sa.Connection, session: sa.Row[Any], known: Live | None = None) -> Live:
+    def span(first: int, last: int) -> list[sa.Row[Any]]:
+        return (
+            list(db.execute(_SPAN, {"id": session.id, "first": first, "last": last})) if first <= last else []
+        )
+
+    kept: tuple[Entry, ...] = ()
+    size = 0
+    if known and (known.session_id, known.summary_at) == (session.id, session.summary_at):
+        kept, size, rows = known.entries, known.size, span(known.length + 1, session.length)
+    elif session.summary_at is None:
+        rows = span(1, session.length)
+    else:
+        rows = span(session.summary_at, session.summary_at)
+        summary = Summary.model_validate_json(rows[0].body)
+        rows += [row for position in summary.pinned for row in span(position, position)]
+        rows += span(summary.kept_from, session.length)
+    read = (Entry(row.position, row.run, BODY.validate_json(row.body), row.tokens) for row in rows)
+    # Only the first entry may be a summary: any other is that one again, or one that it replaces.
+    kept += tuple(each for n, each in enumerate(read) if n == 0 or not isinstance(each.body, Summary))
+    size += sum(len(row.body) for row in rows)
+    state = SessionState.model_validate_json(session.state)
+    return Live(session.id, state, session.length, session.summary_at, kept, size)
