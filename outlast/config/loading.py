@@ -15,6 +15,10 @@ from outlast.errors import ConfigError
 LOCAL_URL = "OUTLAST_LOCAL_URL"
 """Set for the embedded worker when it has a local model to call."""
 LOCAL_MODEL = "local/default"
+NO_MODEL = (
+    "No model is configured, and no provider's key is in the worker's environment. "
+    "Export one, such as OPENAI_API_KEY, or run `outlast init` and set `model`."
+)
 
 Table = dict[str, Any]
 

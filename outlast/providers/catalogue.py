@@ -13,6 +13,11 @@ from outlast.contracts.result import Usage
 DEFAULT_CONTEXT_WINDOW = 128_000
 
 
+def load() -> None:
+    """The first look-up blocks for most of a second, so a worker makes it before it takes work."""
+    get_snapshot()
+
+
 def context_window(provider: str, settings: config.Provider, model: str) -> int:
     if (own := settings.models.get(model)) and own.context_window:
         return own.context_window

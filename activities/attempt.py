@@ -1,0 +1,170 @@
+"""One attempt: a model call of the builtin harness, or a plugin harness's whole turn."""
+
+import logging
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from temporalio import activity
+
+from activities.calling import ModelCall, Outcome, fail_with
+from activities.claims import claim
+from activities.services import Activities
+from activities.supervision import stream
+from outlast.contracts.calls import Diagnosis
+from outlast.contracts.steps import ATTEMPT, HARNESS_COMPACT, Ask, Fault, Replied
+from outlast.contracts.transcript import Prompt, Reply, ToolCall
+from outlast.harnesses.contract import Attempt, HarnessSession
+from outlast.policy.context import View
+from outlast.policy.tokens import could_fit, leaves_room
+from outlast.providers.base import ProviderError
+from outlast.redaction import environment_without_keys, redact
+from outlast.replies import review, with_unique_ids
+from outlast.store.runs import remembering
+from outlast.store.transcripts import Live, SessionState
+
+log = logging.getLogger(__name__)
+
+
+class Attempts(Activities):
+    @activity.defn(name=ATTEMPT.name)
+    async def attempt(self, ask: Ask) -> Replied:
+        setup = await self.services.setup(ask.run)
+        call = ModelCall(self.services, setup, ask)
+        if earlier := await call.earlier():
+            return earlier.report()
+        harness = setup.plan.selection.harness
+        window = await call.window()
+        live, seen = await self.services.look(ask.run, window, squeezed=ask.squeezes > 0)
+        if setup.plan.builtin:
+            _refuse_what_cannot_fit(ask, seen, window)
+
+        turn = _Turn(call, live, seen)
+        try:
+            reply = await turn.take(
+                self.services.harnesses[harness].run_attempt, setup.plan.attempt_timeout_s
+            )
+        except ProviderError as error:
+            return await call.fail(error.diagnosis, seen, side_effects=turn.side_effects)
+
+        reply = with_unique_ids(reply.but(model=ask.route, prefix=seen.prefix), live.entries)
+        replied = review(reply, live.length + 1, setup, seen, ask.run.token)
+        replied = replied.but(cost=call.cost(reply.usage), side_effects=turn.side_effects)
+        pin = [remembering(ask.run, lambda state: state.but(harness=harness))] * (
+            live.state.harness != harness
+        )
+        return await call.succeed(Outcome(replied=replied), [reply], pin)
+
+    @activity.defn(name=HARNESS_COMPACT.name)
+    async def harness_compaction(self, ask: Ask) -> Replied:
+        setup = await self.services.setup(ask.run)
+        call = ModelCall(self.services, setup, ask)
+        if earlier := await call.earlier():
+            return earlier.report()
+
+        async def compact(attempt: Attempt) -> Reply:
+            await self.services.harnesses[setup.plan.selection.harness].compact(attempt)
+            return Reply()
+
+        turn = _Turn(call, *await self.services.look(ask.run, await call.window()))
+        try:
+            await turn.take(compact, setup.plan.compaction_timeout_s)
+        except ProviderError as error:
+            return await call.fail(error.diagnosis)
+        return await call.succeed(Outcome(replied=Replied(cost=0)))
+
+
+class _Turn:
+    """Hands a harness its attempt, and notes what it reports."""
+
+    def __init__(self, call: ModelCall, live: Live, seen: View) -> None:
+        self._call, self._live, self._seen = call, live, seen
+        self._harness = call.setup.plan.selection.harness
+        self.side_effects = False
+
+    async def take(self, run: Callable[[Attempt], Awaitable[Reply]], timeout_s: float) -> Reply:
+        call = self._call
+        async with call.seat():
+            attempt = await self._attempt()
+            if call.setup.plan.builtin:
+                return await call.make(lambda: run(attempt), timeout_s)
+            # A plugin's turn runs its own tools, so it is claimed like a tool call.
+            if not await claim(call.store, call.ask.run, f"turn:{call.ask.number}"):
+                self.side_effects = True
+                raise self._broke("its worker was lost in the middle of the turn")
+            try:
+                reply = await call.make(lambda: run(attempt), timeout_s)
+                return reply.but(parts=tuple(part for part in reply.parts if not isinstance(part, ToolCall)))
+            except ProviderError:
+                raise
+            except Exception as error:
+                log.exception("harness %s failed", self._harness)
+                raise self._broke(repr(error)) from None
+
+    def _broke(self, how: str) -> ProviderError:
+        message = redact(f"Harness {self._harness} failed: {how}.")[:500]
+        return ProviderError(Diagnosis(reason="harness_error", message=message))
+
+    async def _attempt(self) -> Attempt:
+        setup, run, live, messages = self._call.setup, self._call.ask.run, self._live, self._seen.messages
+        call = replace(
+            await self._call.call(messages),
+            system=setup.system,
+            tools=setup.specs,
+            temperature=setup.agent.temperature,
+            cache_key=uuid.uuid5(uuid.NAMESPACE_OID, live.session_id).hex,
+        )
+        own = takewhile(lambda each: each.entry.run == run.token, reversed(self._seen.shown))
+        latest = takewhile(lambda each: isinstance(each, Prompt), (each.message for each in own))
+        news = [each for each in latest if isinstance(each, Prompt)][::-1]
+        workspace = Path(setup.workspace)
+        if not setup.plan.builtin:
+            workspace.mkdir(parents=True, exist_ok=True)  # noqa: ASYNC240
+        return Attempt(
+            session=HarnessSession(
+                run.session, live.session_id, live.state.harness_state.get(self._harness, {})
+            ),
+            run=str(run.name),
+            prompt=Prompt(
+                text="\n\n".join(p.text for p in news), images=tuple(i for p in news for i in p.images)
+            ),
+            call=call,
+            agent=setup.agent,
+            workspace=workspace,
+            origin=setup.origin,
+            environment={} if setup.plan.builtin else environment_without_keys(setup.agent.env),
+            on_text=stream.get().write,
+            on_side_effect=self._on_side_effect,
+            save_state=self._save_state,
+        )
+
+    def _on_side_effect(self) -> None:
+        self.side_effects = True
+
+    async def _save_state(self, saved: Mapping[str, Any]) -> None:
+        def change(state: SessionState) -> SessionState:
+            return state.but(harness_state=state.harness_state | {self._harness: dict(saved)})
+
+        await self._call.store.runs.remember(self._call.ask.run, change)
+
+
+def _refuse_what_cannot_fit(ask: Ask, seen: View, window: int) -> None:
+    """Once nothing more can be cut, a request is sent if it has any chance."""
+    tokens = seen.reported
+    if (
+        could_fit(tokens, window)
+        if ask.squeezes
+        else leaves_room(tokens, window, ask.tuning.max_output_tokens)
+    ):
+        return
+    message = f"The request has about {tokens} tokens, and the window of {ask.route} has {window}."
+    fail_with(
+        Fault(
+            diagnosis=Diagnosis(reason="context_overflow", message=message),
+            sizes=seen.sizes(window),
+            predicted=True,
+        )
+    )

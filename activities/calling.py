@@ -1,0 +1,190 @@
+"""What an attempt and a summary request share: the key, the provider's limit, and blame for a failure."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from typing import NoReturn
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from activities.services import Services
+from outlast.contracts.base import Model
+from outlast.contracts.calls import Diagnosis
+from outlast.contracts.result import Usage
+from outlast.contracts.steps import Ask, Fault, KeyStock, Replied
+from outlast.contracts.transcript import Body, Message, Reply
+from outlast.errors import ConfigError
+from outlast.policy import cooldowns
+from outlast.policy.context import View
+from outlast.providers import catalogue
+from outlast.providers.base import Call, Endpoint, ProviderError
+from outlast.redaction import redact_model
+from outlast.setup import Setup
+from outlast.store.database import Work
+from outlast.store.profiles import charging, forgiving
+
+SEAT_WAIT_S = 2
+
+
+class Outcome(Model):
+    """Failures are stored too, so that a worker that wakes late cannot add a reply to a call that is over."""
+
+    replied: Replied | None = None
+    fault: Fault | None = None
+    summary: str = ""
+
+    def report(self) -> Replied:
+        if self.fault:
+            fail_with(self.fault)
+        assert self.replied
+        return self.replied
+
+
+def outcome_key(number: int) -> str:
+    return f"call:{number}"
+
+
+def fail_with(fault: Fault) -> NoReturn:
+    """Final for Temporal: only the workflow retries a provider's answer."""
+    raise ApplicationError(
+        fault.diagnosis.message,
+        fault,
+        type=fault.diagnosis.reason,
+        non_retryable=True,
+        category=ApplicationErrorCategory.BENIGN,
+    ) from None
+
+
+class ModelCall:
+    """One try of one numbered call."""
+
+    def __init__(self, services: Services, setup: Setup, ask: Ask) -> None:
+        self.services, self.store, self.setup, self.ask = services, services.store, setup, ask
+        self.provider, _, self.model = ask.route.partition("/")
+        self.settings = setup.providers[self.provider]
+        self.profiles = setup.profiles(self.provider)
+        self.source = next(each.source for each in self.profiles if each.id == ask.profile)
+        self._fingerprint = ""
+        self._began = time.time()
+
+    async def earlier(self) -> Outcome | None:
+        """What an earlier try of this activity stored before it was lost."""
+        if activity.info().attempt == 1:
+            return None
+        return await self.store.runs.recall(self.ask.run, outcome_key(self.ask.number), Outcome)
+
+    async def window(self) -> int:
+        return await self.store.profiles.window(self.ask.route, self.setup.windows[self.ask.route])
+
+    async def call(self, messages: Sequence[Message], most_tokens: int | None = None) -> Call:
+        keys = self.services.keys
+        try:
+            key = await keys.read(self.source, fresh=self.ask.fresh_key)
+            self._fingerprint = await keys.fingerprint(self.source)
+        except ConfigError as error:
+            raise ProviderError(Diagnosis(reason="config", message=str(error))) from None
+        settings, tuning = self.settings, self.ask.tuning
+        model = settings.models.get(self.model)
+        caps = (tuning.max_output_tokens, model.max_output_tokens if model else None, most_tokens)
+        tuning = tuning.but(max_output_tokens=min(filter(None, caps), default=None))
+        endpoint = Endpoint(self.provider, settings.api, settings.base_url, key, settings.headers)
+        return Call(endpoint, self.model, messages, tuning=tuning, idle_s=self.setup.agent.timeouts.idle)
+
+    async def make(self, call: Callable[[], Awaitable[Reply]], timeout_s: float) -> Reply:
+        self._began = time.time()
+        try:
+            async with asyncio.timeout(timeout_s) as limit:
+                return redact_model(await call())
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            message = f"The reply was not complete after {timeout_s:g} s."
+            raise ProviderError(
+                Diagnosis(reason="timeout", message=message, in_stream=True, idle=True)
+            ) from None
+
+    @asynccontextmanager
+    async def seat(self) -> AsyncIterator[None]:
+        """Keeps to the provider's `max_concurrency`."""
+        if (limit := self.settings.max_concurrency) is None:
+            yield
+            return
+        seats = self.services.seats.setdefault((self.provider, limit), asyncio.Semaphore(limit))
+        try:
+            async with asyncio.timeout(SEAT_WAIT_S):
+                await seats.acquire()
+        except TimeoutError:
+            # Back into Temporal's queue, so that this provider's backlog does not hold the worker's slots.
+            raise ApplicationError(
+                f"Waiting for one of {limit} connections to {self.provider}",
+                type="max_concurrency",
+                next_retry_delay=timedelta(seconds=1),
+                category=ApplicationErrorCategory.BENIGN,
+            ) from None
+        try:
+            yield
+        finally:
+            seats.release()
+
+    def cost(self, usage: Usage) -> float | None:
+        return catalogue.cost(self.provider, self.settings, self.model, usage)
+
+    async def succeed(
+        self, outcome: Outcome, bodies: Sequence[Body] = (), also: Sequence[Work[object]] = ()
+    ) -> Replied:
+        assert outcome.replied
+        more = [
+            charging(self.ask, outcome.replied.usage, outcome.replied.cost),
+            forgiving(self.ask, self._began),
+        ]
+        return await self._commit(outcome, bodies, [*more, *also])
+
+    async def fail(
+        self, diagnosis: Diagnosis, seen: View | None = None, *, side_effects: bool = False
+    ) -> Replied:
+        """Raises the fault, unless an earlier try stored a reply."""
+        diagnosis = redact_model(diagnosis)
+        if (
+            diagnosis.reason == "context_overflow"
+            and 0 < (diagnosis.context_limit or 0) < await self.window()
+        ):
+            assert diagnosis.context_limit
+            await self.store.profiles.state_window(
+                self.ask.route, self.setup.windows[self.ask.route], diagnosis.context_limit
+            )
+        refreshable = bool(self.source and self.source.command) and not self.ask.fresh_key
+        fault = Fault(
+            diagnosis=diagnosis,
+            keys=await self._blame(diagnosis, spared=refreshable and diagnosis.reason == "auth"),
+            cost=self.cost(diagnosis.usage),
+            sizes=seen.sizes(await self.window(), diagnosis) if seen else None,
+            refreshable=refreshable,
+            side_effects=side_effects,
+        )
+        charge = [charging(self.ask, diagnosis.usage, fault.cost)] if diagnosis.usage.total else []
+        return await self._commit(Outcome(fault=fault), (), charge)
+
+    async def _blame(self, diagnosis: Diagnosis, *, spared: bool) -> KeyStock:
+        ask, now = self.ask, time.time()
+
+        def judge(earlier: list[cooldowns.Bench]) -> cooldowns.Bench | None:
+            return (
+                None
+                if spared
+                else cooldowns.bench(earlier, ask.profile, self._fingerprint, ask.route, diagnosis, now)
+            )
+
+        benches = await self.store.profiles.bench(ask.profile, judge)
+        readable, _ = await self.services.keys.fingerprints(self.profiles)
+        return cooldowns.stock(readable, benches, ask.route, now).but(trouble=None)
+
+    async def _commit(
+        self, outcome: Outcome, bodies: Sequence[Body], also: Sequence[Work[object]]
+    ) -> Replied:
+        stands = await self.store.runs.commit(
+            self.ask.run, outcome_key(self.ask.number), outcome, bodies, also
+        )
+        return stands.report()

@@ -1,0 +1,98 @@
+"""A compaction's steps: choose the cut, ask for the summary piece by piece, and commit it."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from temporalio import activity
+
+from activities.calling import ModelCall, Outcome, outcome_key
+from activities.services import Activities
+from outlast.contracts.steps import (
+    COMMIT,
+    SUMMARISE,
+    SURVEY,
+    Commit,
+    Compaction,
+    NotCompacted,
+    Replied,
+    RunRef,
+    Summarise,
+    Survey,
+)
+from outlast.contracts.transcript import Summary
+from outlast.hooks import AfterCompaction, BeforeCompaction
+from outlast.policy import compaction
+from outlast.providers import transport
+from outlast.providers.base import ProviderError
+from outlast.store.sessions import checkpointing
+
+log = logging.getLogger(__name__)
+
+
+class Compactions(Activities):
+    @activity.defn(name=SURVEY.name)
+    async def plan_compaction(self, survey: Survey) -> Compaction:
+        run, setup = survey.run, await self.services.setup(survey.run)
+        window = await self.store.profiles.window(survey.route, setup.windows[survey.route])
+        _, seen = await self.services.look(run, window)
+        cut = compaction.plan_cut(
+            seen, run.token, survey.trigger, window, survey.room or seen.sizes(window).room
+        )
+        if isinstance(cut, NotCompacted):
+            return Compaction(refusal=cut)
+        await self.services.plugins.notify(
+            BeforeCompaction(**setup.about(run), trigger=cut.trigger, tokens_before=cut.tokens_before)
+        )
+        return Compaction(cut=cut)
+
+    @activity.defn(name=SUMMARISE.name)
+    async def summarise(self, ask: Summarise) -> Replied:
+        setup = await self.services.setup(ask.run)
+        call = ModelCall(self.services, setup, ask)
+        if earlier := await call.earlier():
+            return earlier.report()
+        _, seen = await self.services.look(ask.run, ask.cut.window)
+        room = min(ask.cut.room, await call.window()) >> ask.squeezes
+        draft = await self._draft(ask.run, ask.draft)
+        prompt, offset = compaction.summary_request(compaction.record(seen, ask.cut), ask.offset, draft, room)
+        try:
+            async with call.seat():
+                request = await call.call([prompt], most_tokens=compaction.summary_cap(room))
+                request = replace(request, system=compaction.INSTRUCTIONS)
+                reply = await call.make(
+                    lambda: transport.complete(self.services.http, request, lambda _: None),
+                    setup.plan.compaction_timeout_s,
+                )
+        except ProviderError as error:
+            return await call.fail(error.diagnosis)
+        flaw = None if reply.text.strip() else "empty_response"
+        replied = Replied(usage=reply.usage, cost=call.cost(reply.usage), offset=offset, flaw=flaw)
+        return await call.succeed(Outcome(replied=replied, summary=reply.text.strip()))
+
+    @activity.defn(name=COMMIT.name)
+    async def commit_compaction(self, commit: Commit) -> Compaction:
+        run, cut, key = commit.run, commit.cut, f"compaction:{commit.draft}"
+        if done := await self.store.runs.recall(run, key, Compaction):
+            return done
+        _, seen = await self.services.look(run, cut.window)
+        text = await self._draft(run, commit.draft)
+        after = compaction.judge(seen, cut, text)
+        if isinstance(after, NotCompacted):
+            return Compaction(refusal=after)
+        summary = Summary(text=text, kept_from=cut.kept_from, pinned=cut.pinned)
+        done = Compaction(cut=cut, tokens_after=after)
+        done = await self.store.runs.commit(run, key, done, [summary], [checkpointing(run, cut, after)])
+        sizes: dict[str, Any] = {
+            "trigger": cut.trigger,
+            "tokens_before": cut.tokens_before,
+            "tokens_after": after,
+        }
+        log.info("compacted", extra={"fields": sizes})
+        about = (await self.services.setup(run)).about(run)
+        await self.services.plugins.notify(AfterCompaction(**about | sizes, summary=text))
+        return done
+
+    async def _draft(self, run: RunRef, number: int | None) -> str:
+        outcome = None if number is None else await self.store.runs.recall(run, outcome_key(number), Outcome)
+        return outcome.summary if outcome else ""

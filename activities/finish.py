@@ -1,0 +1,76 @@
+"""Keeps a run's record: its decisions, the marks that they leave, and its end."""
+
+import logging
+from contextlib import suppress
+
+from pydantic_core import to_json
+from temporalio import activity
+
+from activities.services import Activities
+from outlast import schemas
+from outlast.contracts.base import Model
+from outlast.contracts.result import Error, Failure, Result
+from outlast.contracts.steps import DECISION, FINISH, RECORD, Decided, Finish, Record, RunRef
+from outlast.contracts.transcript import Body, Note, Reply
+from outlast.hooks import RunEnded
+from outlast.setup import Setup
+from outlast.store.transcripts import Superseded
+
+# Leaves room in one payload for `output`, which repeats the text, and for the failures.
+MAX_ANSWER_BYTES = 700_000
+
+log = logging.getLogger(__name__)
+
+
+class _Recorded(Model):
+    pass
+
+
+class Records(Activities):
+    @activity.defn(name=DECISION.name)
+    async def decision(self, decided: Decided) -> Failure:
+        """Its result puts the decision into the history, where the UI and watchers find it."""
+        log.warning(decided.why, extra={"fields": {"failure": decided.failure.model_dump()}})
+        return decided.failure
+
+    @activity.defn(name=RECORD.name)
+    async def record(self, record: Record) -> bool:
+        await self.store.runs.commit(record.run, record.key, _Recorded(), [record.body])
+        return True
+
+    @activity.defn(name=FINISH.name)
+    async def finish(self, finish: Finish) -> Result:
+        run, result = finish.run, finish.result
+        setup = None
+        with suppress(Superseded):  # a repeat, which finds the first result below
+            setup = await self.services.setup(run)
+            if result.status == "completed":
+                result = await self._with_answer(run, setup, result)
+        closing: list[Body] = [finish.set_aside] if finish.set_aside else []
+        if result.status == "aborted" and finish.prompted:
+            closing.append(Note(text="[The user aborted that turn. Do not resume it unless asked to.]"))
+        result, is_first = await self.store.runs.finish(run, result, closing)
+        self.services.forget(run)
+        if is_first and setup:
+            log.info(
+                "run %s", result.status, extra={"fields": {"reason": result.error and result.error.reason}}
+            )
+            await self.services.plugins.notify(RunEnded(**setup.about(run), result=result))
+        return result
+
+    async def _with_answer(self, run: RunRef, setup: Setup, result: Result) -> Result:
+        live = await self.store.transcripts.live(run.session, run.token)
+        own = (entry.body for entry in reversed(live.entries) if entry.run == run.token)
+        reply = next((body for body in own if isinstance(body, Reply)), None)
+        if reply is None:  # it only compacted
+            return result
+        text = reply.text
+        while len(to_json(text)) > MAX_ANSWER_BYTES:
+            text = text[: len(text) * 9 // 10]
+        if text == reply.text:
+            output = None if setup.output_schema is None else schemas.json_answer(text)
+            return result.but(text=text, output=output, stop_reason=reply.stop_reason)
+        cut = f"The answer is over {MAX_ANSWER_BYTES:,} bytes. `outlast sessions export` has all of it."
+        if setup.output_schema is not None:
+            return result.but(status="failed", error=Error(reason="limit_reached", message=cut))
+        return result.but(text=text, stop_reason="length", warnings=[*result.warnings, cut])

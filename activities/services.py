@@ -1,0 +1,81 @@
+"""What a worker's activities share."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+import httpx
+
+from outlast import images
+from outlast.config import Config, ConfigFile
+from outlast.contracts.steps import RunRef
+from outlast.errors import ConfigError
+from outlast.harnesses.registry import Registry
+from outlast.keys import Keys
+from outlast.plugin_host import PluginHost
+from outlast.policy.context import View, view
+from outlast.setup import Setup
+from outlast.store import Store
+from outlast.store.transcripts import Live
+from outlast.tools.toolbox import Toolbox
+
+_CACHED_SETUPS = 1000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Services:
+    config_file: ConfigFile
+    store: Store
+    http: httpx.AsyncClient
+    keys: Keys
+    harnesses: Registry
+    toolbox: Toolbox
+    plugins: PluginHost
+    seats: dict[tuple[str, int], asyncio.Semaphore] = field(default_factory=dict)
+    """For each provider with a `max_concurrency`."""
+    _setups: OrderedDict[str, Setup] = field(default_factory=OrderedDict)
+
+    async def config(self) -> Config:
+        """The config as it is now, with its plugins loaded and its keys known to redaction."""
+        config = self.config_file.read()
+        await self.keys.learn(config)
+        self.plugins.load_modules(config.plugins)
+        return config
+
+    async def setup(self, run: RunRef) -> Setup:
+        if setup := self._setups.get(run.token):
+            return setup
+        try:
+            await self.config()  # another worker may have begun the run, after a change
+        except ConfigError as error:
+            log.warning("going on with the run's own settings: %s", error)
+        return self.keep(run, await self.store.runs.setup(run, Setup))
+
+    def keep(self, run: RunRef, setup: Setup) -> Setup:
+        self._setups[run.token] = setup
+        if len(self._setups) > _CACHED_SETUPS:
+            self._setups.popitem(last=False)
+        return setup
+
+    def forget(self, run: RunRef) -> None:
+        self._setups.pop(run.token, None)
+
+    async def look(self, run: RunRef, window: int, *, squeezed: bool = False) -> tuple[Live, View]:
+        """The session as a model with this window is shown it."""
+        frame = (await self.setup(run)).frame
+        live = await self.store.transcripts.live(run.session, run.token)
+
+        def see() -> View:
+            return view(live.entries, run.token, frame, window, images.shrunk, squeezed=squeezed)
+
+        scales_images = any(entry.body.kind == "shrink" for entry in live.entries)
+        return live, await asyncio.to_thread(see) if scales_images else see()
+
+
+class Activities:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.store = services.store

@@ -1,0 +1,222 @@
+"""Works out a run's setup from its request, the config, the plugins and the session."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from activities.services import Services
+from outlast import schemas
+from outlast.config import Agent, Config, Provider, home
+from outlast.config.loading import LOCAL_MODEL, NO_MODEL, added_keys_folder
+from outlast.contracts.base import ModelName, explain, unknown
+from outlast.contracts.calls import Tuning
+from outlast.contracts.request import Request
+from outlast.contracts.result import Usage
+from outlast.contracts.steps import CallRef, Plan, RunRef, Selection
+from outlast.errors import ConfigError, InvalidRequest
+from outlast.harnesses.contract import BUILTIN, Query
+from outlast.harnesses.selection import ask, select
+from outlast.hooks import BeforeModelResolve
+from outlast.keys import key_files, profiles_of
+from outlast.policy import corrections
+from outlast.providers import catalogue
+from outlast.redaction import redact
+from outlast.setup import Offered, Setup
+from outlast.store.transcripts import SessionState
+from outlast.system_prompt import system_prompt
+from outlast.tools import delegate, files
+from outlast.tools.workspace import refuse_if_exposed, workspace_for
+
+_OVERRIDES = ("model", "thinking", "patience", "max_duration", "max_steps", "max_total_tokens", "max_cost")
+_SMALL_MODEL = (
+    "This run uses a small local model, which is only for trying Outlast out. "
+    "Export a provider's key, such as OPENAI_API_KEY, for real work."
+)
+
+
+class SettingUp:
+    def __init__(
+        self, services: Services, config: Config, run: RunRef, request: Request, state: SessionState
+    ) -> None:
+        self.services, self.config, self.run, self.request, self.state = services, config, run, request, state
+        self.name = request.agent or "default"
+        if self.name not in config.agents:
+            raise InvalidRequest(f"The request names an {unknown('agent', self.name, config.agents)}")
+        overrides = {field: value for field in _OVERRIDES if (value := getattr(request, field)) is not None}
+        if request.disable_tools:
+            overrides |= {"tools": [], "approve": []}
+        self.agent = config.agents[self.name].but(**overrides)
+
+    async def setup(self) -> tuple[Setup, list[str]]:
+        """Also returns the warnings about cut files that the session has not had yet."""
+        agent, request = self.agent, self.request
+        self.services.plugins.require(agent.plugins)
+        if request.output_schema is not None:
+            schemas.check_schema(request.output_schema, "output_schema")
+        selection, routes = self._harness(await self._routes())
+        providers = {name: settings for name, settings, _ in map(self._model, routes)}
+        tools = await self._tools()
+        main_lane = request.lane == "main" and "spawned_by" not in request.origin
+        progress = main_lane and self.name == "default" and agent.heartbeat.on
+        system = system_prompt(agent, main_lane=main_lane, progress=progress, schema=request.output_schema)
+        cuts = [cut for cut in system.cuts if cut not in self.state.warned]
+        is_trial = routes[0] == LOCAL_MODEL and "model" not in self.config.local.model_fields_set
+        setup = Setup(
+            plan=self._plan(
+                routes, selection, self._profiles(providers), (*cuts, *[_SMALL_MODEL] * is_trial)
+            ),
+            agent_name=self.name,
+            agent=agent,
+            providers=providers,
+            mcp=self.config.mcp,
+            windows={route: catalogue.context_window(*self._model(route)) for route in routes},
+            system=redact(system.text),
+            tools=tools,
+            workspace=str(self._workspace(tools)),
+            origin=request.origin,
+            locked_profile=request.profile,
+            output_schema=request.output_schema,
+            reports_progress=progress,
+        )
+        return setup, cuts
+
+    async def _routes(self) -> list[str]:
+        run, request, first = self.run, self.request, self.agent.model
+        event = BeforeModelResolve(run.session, str(run.name), self.name, request.origin, request, first)
+        async for chosen in self.services.plugins.answers(event):
+            try:
+                first = TypeAdapter(ModelName).validate_python(chosen)
+            except ValidationError as error:
+                raise ConfigError(
+                    f"A before_model_resolve hook returned no model: {explain(error)}"
+                ) from None
+            break
+        if first is None:
+            raise ConfigError(NO_MODEL)
+        own, fallbacks = self.config.agents[self.name].routes[:1], self.agent.fallbacks
+        # The fallbacks were chosen for the agent's own provider, not for a stranger.
+        if own and first not in fallbacks and self._model(first)[0] != self._model(own[0])[0]:
+            fallbacks = []
+        return list(dict.fromkeys([first, *fallbacks, *own]))
+
+    def _model(self, route: str) -> tuple[str, Provider, str]:
+        provider, _, model = route.partition("/")
+        if provider not in self.config.providers:
+            kind = InvalidRequest if route == self.request.model else ConfigError
+            raise kind(f"The model {route} names an {unknown('provider', provider, self.config.providers)}")
+        return provider, self.config.providers[provider], model
+
+    def _harness(self, routes: list[str]) -> tuple[Selection, list[str]]:
+        """One harness serves the whole run, so one that volunteered keeps only the routes it supports."""
+        settings = {
+            name: os.environ.get(f"OUTLAST_{name.upper()}", "").strip() or getattr(self.agent, name)
+            for name in ("harness", "harness_fallback")
+        }
+        try:
+            wanted = Agent.model_validate(settings)
+        except ValidationError as error:
+            raise ConfigError(
+                f"OUTLAST_HARNESS or OUTLAST_HARNESS_FALLBACK is wrong: {explain(error)}"
+            ) from None
+
+        def query(route: str) -> Query:
+            name, provider, model = self._model(route)
+            return Query(name, model, provider.api, wanted.harness)
+
+        harnesses = self.services.harnesses.plugged_in
+        pin = self.state.harness if self.request.harness in (None, "auto") else self.request.harness
+        selection = select(
+            harnesses, query(routes[0]), pin=pin, may_fall_back=wanted.harness_fallback == BUILTIN
+        )
+        if selection.reason == "auto_plugin":
+            id = selection.harness
+            routes = routes[:1] + [
+                each for each in routes[1:] if ask(id, harnesses[id], query(each)).supported
+            ]
+        return selection, routes
+
+    def _profiles(self, providers: dict[str, Provider]) -> list[str]:
+        every = [
+            each.id
+            for name, provider in self.config.providers.items()
+            for each in profiles_of(name, provider)
+        ]
+        for id in self.agent.profiles:
+            if id not in every:
+                raise ConfigError(f"agents.{self.name}.profiles: {unknown('profile', id, every)}")
+        allowed = [
+            each.id for name in providers for each in profiles_of(name, providers[name], self.agent.profiles)
+        ]
+        if self.request.profile not in (None, *allowed):
+            raise InvalidRequest(
+                f"For this agent and model: {unknown('profile', self.request.profile, allowed)}"
+            )
+        return allowed
+
+    async def _tools(self) -> dict[str, Offered]:
+        agent, request, toolbox = self.agent, self.request, self.services.toolbox
+        # Looked up too, so that a misspelt name is an error and not a tool that runs unasked.
+        guarded = {*await toolbox.named(agent.approve, self.config.mcp), *map(str.lower, agent.approve)}
+
+        def how(name: str, **more: Any) -> CallRef:
+            return CallRef(position=0, index=0, id="", name=name, needs_approval=name in guarded, **more)
+
+        offered = {
+            name: Offered(
+                spec=tool.spec,
+                how=how(name, idempotent=tool.idempotent, timeout_s=tool.timeout_s or agent.timeouts.tool),
+            )
+            for name, tool in (await toolbox.named(agent.tools, self.config.mcp)).items()
+        }
+        may_delegate = delegate.depth(request.origin) < agent.delegate.max_depth
+        if delegate.DELEGATE in map(str.lower, agent.tools) and may_delegate:
+            spec = delegate.spec(list(dict.fromkeys([self.name, *agent.delegate.agents])))
+            offered[spec.name] = Offered(spec=spec, how=how(spec.name, kind="delegate"))
+        for spec in [] if request.disable_tools else request.client_tools:
+            if spec.name in offered:
+                raise InvalidRequest(f"client_tools: the name {spec.name!r} is taken. Choose another.")
+            schemas.check_schema(spec.parameters, f"client_tools: `parameters` of {spec.name}")
+            offered[spec.name] = Offered(spec=spec, how=how(spec.name, kind="client"))
+        return offered
+
+    def _workspace(self, tools: dict[str, Offered]) -> Path:
+        workspace = workspace_for(self.agent.workspace, self.run.session, self.request.workspace, home())
+        if any(tool.spec.name in tools for tool in files.TOOLS):
+            store = [file] if (file := self.services.store.database.file) else []
+            keys = [added_keys_folder(), *key_files(self.config.providers)]
+            refuse_if_exposed(workspace, [self.services.config_file.path, *keys, *store])
+        return workspace
+
+    def _plan(
+        self, routes: list[str], selection: Selection, profiles: list[str], warnings: tuple[str, ...]
+    ) -> Plan:
+        agent = self.agent
+        for route in routes if agent.max_cost else []:
+            if catalogue.cost(*self._model(route), Usage(input=1)) is None:
+                raise ConfigError(
+                    f"`max_cost` needs a price for {route}. Set `models.NAME.price` for its provider."
+                )
+        return Plan(
+            routes=tuple(routes),
+            profiles=len(profiles),
+            selection=selection,
+            lane=self.request.lane,
+            tuning=Tuning(thinking=agent.thinking, max_output_tokens=agent.max_output_tokens),
+            patience_s=agent.patience,
+            rotation_caps=agent.rotations.model_dump(),
+            correction_caps={
+                f: cap for f, cap in corrections.CAPS.items() if getattr(agent.corrections, f, True)
+            },
+            max_duration_s=agent.max_duration,
+            max_steps=agent.max_steps,
+            max_total_tokens=agent.max_total_tokens,
+            max_cost=agent.max_cost,
+            max_children=agent.delegate.max_children,
+            attempt_timeout_s=agent.timeouts.attempt,
+            compaction_timeout_s=agent.timeouts.compaction,
+            approval_timeout_s=agent.timeouts.approval,
+            client_tool_timeout_s=agent.timeouts.client_tool,
+            warnings=warnings,
+        )

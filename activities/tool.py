@@ -1,0 +1,197 @@
+"""Tool calls: checking one, running it, and storing its result."""
+
+import asyncio
+import logging
+import uuid
+from pathlib import Path
+
+from pydantic_core import to_json
+from temporalio import activity
+
+from activities.claims import claim
+from activities.services import Activities
+from outlast import schemas
+from outlast.contracts.base import unknown
+from outlast.contracts.result import Error, PendingCall, Result
+from outlast.contracts.steps import (
+    COLLECT,
+    SCREEN,
+    SETTLE,
+    TOOL,
+    CallRef,
+    Collect,
+    Invoke,
+    Invoked,
+    RunRef,
+    Screened,
+    Settle,
+)
+from outlast.contracts.transcript import Reply, ToolCall, ToolResult
+from outlast.errors import OutlastError
+from outlast.hooks import AfterToolCall, BeforeToolCall, Deny
+from outlast.policy.tokens import clip
+from outlast.redaction import environment_without_keys, redact
+from outlast.setup import Setup
+from outlast.store.runs import TERMINATED, UNKNOWN_OUTCOME, claim_key
+from outlast.tools import delegate
+from outlast.tools.contract import MAX_OUTPUT_CHARS, Tool, ToolContext, ToolError, ToolOutput
+
+# A tool that minds its own timeout gets this long to report what it has.
+GRACE_S = 2
+MAX_PENDING_BYTES = 900_000
+
+log = logging.getLogger(__name__)
+
+
+class Tools(Activities):
+    @activity.defn(name=TOOL.name)
+    async def tool(self, invoke: Invoke) -> Invoked:
+        run, ref = invoke.run, invoke.call
+        if activity.info().attempt > 1 and (
+            done := await self.store.runs.recall(run, _result_key(ref), Invoked)
+        ):
+            return done
+        setup, call = await self._read(run, ref)
+        if not invoke.screened and (objection := await self._objection(run, setup, call)):
+            return await self._settle(run, ref, ToolOutput(objection, is_error=True))
+        try:
+            [tool] = (await self.services.toolbox.named([call.name], setup.mcp)).values()
+        except OutlastError as error:  # such as an MCP server that does not come back
+            return await self._settle(
+                run, ref, ToolOutput(f"The tool is not available: {error}", is_error=True)
+            )
+
+        if not ref.idempotent and not await claim(self.store, run, claim_key(ref.position, ref.index)):
+            lost = (
+                f"The worker that ran {call.name} ({call.id}) was lost. Check whether the call took effect."
+            )
+            error_ = Error(reason="tool_outcome_unknown", message=lost) if tool.if_unknown == "fail" else None
+            return await self._settle(
+                run, ref, ToolOutput(UNKNOWN_OUTCOME, is_error=True), ran=True, error=error_
+            )
+        output = await _run(tool, call, _context(run, ref, setup))
+        return await self._conclude(run, ref, setup, call, output)
+
+    @activity.defn(name=SCREEN.name)
+    async def screen_call(self, invoke: Invoke) -> Screened:
+        """Checks a call that the workflow must wait on, so that nobody is asked about one that cannot run."""
+        run, ref = invoke.run, invoke.call
+        setup, call = await self._read(run, ref)
+        objection = await self._objection(run, setup, call)
+        if len(to_json(call.arguments)) > MAX_PENDING_BYTES:
+            objection = f"The arguments are over {MAX_PENDING_BYTES:,} bytes. Split the call."
+        if ref.kind == "delegate" and not objection and not call.arguments["task"].strip():
+            objection = "The task is blank. Say what the sub-agent should do."
+        if objection:
+            await self._settle(run, ref, ToolOutput(objection, is_error=True))
+            return Screened()
+        if ref.kind != "tool" and not ref.needs_approval:  # it leaves our hands now
+            await claim(self.store, run, claim_key(ref.position, ref.index))
+        task = (
+            delegate.task(call.arguments, setup.agent_name, str(run.name), setup.origin)
+            if ref.kind == "delegate"
+            else None
+        )
+        needs = "approval" if ref.needs_approval else "result"
+        return Screened(
+            pending=PendingCall(call_id=call.id, name=call.name, arguments=call.arguments, needs=needs),
+            task=task,
+        )
+
+    @activity.defn(name=SETTLE.name)
+    async def settle_call(self, settle: Settle) -> Invoked:
+        """Stores a result that came from the caller, or from the lack of an approval."""
+        text = settle.result if isinstance(settle.result, str) else to_json(settle.result).decode()
+        output = ToolOutput(text, is_error=settle.is_error)
+        if settle.call.kind != "client":
+            return await self._settle(settle.run, settle.call, output)
+        return await self._conclude(
+            settle.run, settle.call, *await self._read(settle.run, settle.call), output
+        )
+
+    @activity.defn(name=COLLECT.name)
+    async def collect_child(self, collect: Collect) -> Result:
+        """Stores a sub-agent's outcome as the call's result. Returns that outcome, for its usage."""
+        name = collect.child.name
+        result = (
+            collect.result or await self.store.runs.result(name) or Result.without_answer(name, TERMINATED)
+        )
+        text = result.text
+        if result.status != "completed":
+            text = (
+                f"The sub-agent failed: {result.error.message}"
+                if result.error
+                else "The sub-agent was aborted."
+            )
+        output = ToolOutput(text, is_error=result.status != "completed")
+        await self._conclude(collect.run, collect.call, *await self._read(collect.run, collect.call), output)
+        return result.but(text="", output=None, failures=[])
+
+    async def _read(self, run: RunRef, ref: CallRef) -> tuple[Setup, ToolCall]:
+        live = await self.store.transcripts.live(run.session, run.token)
+        reply = next(entry.body for entry in reversed(live.entries) if entry.position == ref.position)
+        assert isinstance(reply, Reply)
+        return await self.services.setup(run), reply.calls[ref.index]
+
+    async def _objection(self, run: RunRef, setup: Setup, call: ToolCall) -> str | None:
+        """Why the call must not run, worded for the model."""
+        if call.problem:
+            return call.problem
+        if call.name not in setup.tools:
+            return f"Nothing was run: {unknown('tool', call.name, setup.tools)}"
+        if wrong := schemas.mistakes(call.arguments, setup.tools[call.name].spec.parameters):
+            return f"Nothing was run, because the arguments are invalid. {wrong}"
+        event = BeforeToolCall(**setup.about(run), tool=call.name, arguments=call.arguments)
+        async for answer in self.services.plugins.answers(event):
+            if isinstance(answer, Deny):
+                return f"The call was denied: {answer.reason}"
+        return None
+
+    async def _conclude(
+        self, run: RunRef, ref: CallRef, setup: Setup, call: ToolCall, output: ToolOutput
+    ) -> Invoked:
+        invoked = await self._settle(run, ref, output, ran=True)
+        shown = ToolOutput(redact(output.text), output.images, output.is_error)
+        await self.services.plugins.notify(
+            AfterToolCall(**setup.about(run), tool=call.name, arguments=call.arguments, output=shown)
+        )
+        return invoked
+
+    async def _settle(
+        self, run: RunRef, ref: CallRef, output: ToolOutput, *, ran: bool = False, error: Error | None = None
+    ) -> Invoked:
+        text = clip(redact(output.text), 2 * MAX_OUTPUT_CHARS).encode(errors="replace").decode()
+        result = ToolResult(call_id=ref.id, text=text, images=output.images, is_error=output.is_error)
+        invoked = Invoked(ran=ran, is_error=output.is_error, error=error)
+        return await self.store.runs.commit(run, _result_key(ref), invoked, [result])
+
+
+def _result_key(ref: CallRef) -> str:
+    return f"result:{ref.position}.{ref.index}"
+
+
+def _context(run: RunRef, ref: CallRef, setup: Setup) -> ToolContext:
+    return ToolContext(
+        **setup.about(run),
+        idempotency_key=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{run.token} {_result_key(ref)}")),
+        workspace=Path(setup.workspace),
+        timeout_s=ref.timeout_s,
+        environment=environment_without_keys(setup.agent.env),
+    )
+
+
+async def _run(tool: Tool, call: ToolCall, context: ToolContext) -> ToolOutput:
+    limit = asyncio.timeout(context.timeout_s + GRACE_S)
+    try:
+        context.workspace.mkdir(parents=True, exist_ok=True)
+        async with limit:
+            return await tool.run(call.arguments, context)
+    except ToolError as error:
+        return ToolOutput(str(error), is_error=True)
+    except (Exception, SystemExit) as error:
+        if limit.expired():
+            return ToolOutput(
+                f"The call timed out after {context.timeout_s:g} s. {UNKNOWN_OUTCOME}", is_error=True
+            )
+        log.warning("tool %s failed", call.name, exc_info=True)
+        return ToolOutput(f"The tool failed: {type(error).__name__}: {error}", is_error=True)

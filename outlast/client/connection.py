@@ -1,0 +1,99 @@
+"""Connects to Temporal the same way for clients and workers."""
+
+import asyncio
+import os
+import pkgutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import temporalio.client
+from temporalio.converter import DataConverter, DefaultFailureConverterWithEncodedAttributes, PayloadCodec
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from outlast.contracts.names import TASK_QUEUE
+from outlast.errors import ConfigError, OutlastError, TemporalUnreachable
+
+CONNECT_TIMEOUT_S = 5
+PASSING = (
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.DEADLINE_EXCEEDED,
+    RPCStatusCode.CANCELLED,
+    RPCStatusCode.UNKNOWN,
+)
+
+
+def task_queue() -> str:
+    return os.environ.get("OUTLAST_TASK_QUEUE", "").strip() or TASK_QUEUE
+
+
+def configured_address() -> str | None:
+    """From TEMPORAL_ADDRESS, or from Temporal's own config file."""
+    return _settings().get("target_host", "").strip() or None
+
+
+async def connect(
+    address: str | None = None,
+    *,
+    converter: DataConverter = DataConverter.default,
+    interceptors: Sequence[temporalio.client.Interceptor] = (),
+) -> temporalio.client.Client:
+    """To `address`, else the configured server, else the embedded one if it is up."""
+    address = address or configured_address() or _embedded_address()
+    if name := os.environ.get("OUTLAST_CODEC", "").strip():
+        failures = DefaultFailureConverterWithEncodedAttributes
+        converter = replace(converter, payload_codec=_codec(name), failure_converter_class=failures)
+    settings: dict[str, Any] = _settings() | {
+        "target_host": address,
+        "data_converter": converter,
+        "interceptors": interceptors,
+    }
+    try:
+        return await asyncio.wait_for(temporalio.client.Client.connect(**settings), CONNECT_TIMEOUT_S)
+    except (RuntimeError, ValueError, TimeoutError) as error:
+        cause = "connection refused" if "refused" in str(error).lower() else str(error)[:300] or "no answer"
+        raise TemporalUnreachable(
+            f"Cannot reach Temporal at {address}: {cause}. Start it, or correct TEMPORAL_ADDRESS; "
+            "without that variable, `outlast run` and `outlast up` start an embedded server."
+        ) from None
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    """Turns Temporal's transport errors into ours. Put it around whatever a user calls."""
+    try:
+        yield
+    except RPCError as error:
+        if error.status in PASSING:
+            raise TemporalUnreachable(
+                f"Temporal did not answer: {error.message}. Check that it is up."
+            ) from error
+        raise OutlastError(f"Temporal refused the request: {error.message}") from error
+
+
+def _settings() -> dict[str, Any]:
+    try:
+        return dict(ClientConfig.load_client_connect_config())
+    except (RuntimeError, OSError) as error:
+        raise ConfigError(f"Temporal's client settings are wrong: {error}") from None
+
+
+def _embedded_address() -> str:
+    from outlast.local.embedded import running
+
+    if services := running():
+        return services.address
+    raise TemporalUnreachable("No Temporal server is known. Run `outlast up`, or set TEMPORAL_ADDRESS.")
+
+
+def _codec(name: str) -> PayloadCodec:
+    try:
+        found = pkgutil.resolve_name(name)
+        codec = found if isinstance(found, PayloadCodec) else found()
+    except Exception as error:
+        raise ConfigError(f"OUTLAST_CODEC: cannot load {name!r} ({error!r}). Write module:name.") from None
+    if not isinstance(codec, PayloadCodec):
+        raise ConfigError(f"OUTLAST_CODEC: {name!r} must be a PayloadCodec, or make one.")
+    return codec

@@ -1,0 +1,72 @@
+"""Hands a prompt to its session: a direct start if it is free, else a place in its queue."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+import temporalio.client
+from temporalio.client import WorkflowExecutionStatus
+from temporalio.common import Priority
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from outlast.client.lookup import Lookup, Place, Queued, Started, describe
+from outlast.contracts.messages import ID_MEMO, TRACE_MEMO, Settled, Submission
+from outlast.contracts.names import (
+    PRIORITIES,
+    WORKFLOW_TASK_TIMEOUT_S,
+    RunName,
+    queue_workflow,
+    session_workflow,
+)
+from outlast.contracts.request import Request
+from outlast.contracts.result import Error
+
+# A queue that has a worker continues as new long before these. Temporal's own limits are not far above.
+MAX_HISTORY_EVENTS = 4000
+MAX_HISTORY_BYTES = 12 * 2**20
+
+_UNATTENDED = Error(
+    reason="queue_full",
+    message="The session's queue is full, and no worker is taking prompts from it. Start one, and try again.",
+)
+
+
+async def submit(
+    temporal: temporalio.client.Client, task_queue: str, name: RunName, request: Request
+) -> Place:
+    wire, trace = request.but(id=name.id).to_wire(), _trace_context()
+    timeout = timedelta(seconds=WORKFLOW_TASK_TIMEOUT_S)
+    queue = await describe(temporal, queue_workflow(name.session))
+    if queue is None or queue.status != WorkflowExecutionStatus.RUNNING:
+        with suppress(WorkflowAlreadyStartedError):
+            run = await temporal.start_workflow(
+                "AgentRun",
+                wire,
+                id=session_workflow(name.session),
+                task_queue=task_queue,
+                memo={ID_MEMO: name.id, TRACE_MEMO: trace},
+                task_timeout=timeout,
+                priority=Priority(priority_key=PRIORITIES[request.lane]),
+            )
+            return Started(run.result_run_id or "")
+        if twin := await Lookup(temporal, name).as_current():
+            return twin
+    elif queue.history_length > MAX_HISTORY_EVENTS or queue.raw_info.history_size_bytes > MAX_HISTORY_BYTES:
+        return Settled(error=_UNATTENDED)
+    handle = await temporal.start_workflow(
+        "SessionQueue",
+        {},
+        id=queue_workflow(name.session),
+        task_queue=task_queue,
+        task_timeout=timeout,
+        start_signal="submit",
+        start_signal_args=[Submission(id=name.id, request=wire, trace=trace).model_dump()],
+    )
+    return Queued(handle.result_run_id or "")
+
+
+def _trace_context() -> dict[str, str]:
+    from opentelemetry.propagate import inject
+
+    carrier: dict[str, str] = {}
+    inject(carrier)
+    return carrier

@@ -1,0 +1,43 @@
+"""Which harness runs a turn, and why."""
+
+from collections.abc import Mapping
+
+from outlast.contracts.base import unknown
+from outlast.contracts.steps import Candidate, Selection
+from outlast.errors import ConfigError
+from outlast.harnesses.contract import BUILTIN, Harness, Query
+from outlast.redaction import redact
+
+
+def select(
+    harnesses: Mapping[str, Harness], query: Query, *, pin: str | None, may_fall_back: bool
+) -> Selection:
+    named = pin or query.requested
+    if named == BUILTIN:
+        return Selection(harness=BUILTIN, reason="pinned" if pin else "forced_builtin")
+    if named in harnesses:
+        return Selection(harness=named, reason="pinned" if pin else "forced_plugin")
+    if named != "auto":
+        if pin or not may_fall_back:
+            raise ConfigError(f"Cannot run the turn: {unknown('harness', named, [BUILTIN, *harnesses])}")
+        return Selection(harness=BUILTIN, reason="forced_plugin_fallback_to_builtin")
+
+    asked = (ask(id, harness, query) for id, harness in harnesses.items())
+    candidates = tuple(sorted(asked, key=lambda each: (not each.supported, -each.priority, each.id)))
+    if candidates and candidates[0].supported:
+        return Selection(harness=candidates[0].id, reason="auto_plugin", candidates=candidates)
+    if not may_fall_back:
+        declined = "".join(f" {each.id} declined: {each.reason or 'no reason given'}." for each in candidates)
+        raise ConfigError(
+            f"No plugin harness supports {query.provider}/{query.model}, "
+            f"and `harness_fallback` is none.{declined}"
+        )
+    return Selection(harness=BUILTIN, reason="auto_builtin_fallback", candidates=candidates)
+
+
+def ask(id: str, harness: Harness, query: Query) -> Candidate:
+    try:
+        support = harness.supports(query)
+        return Candidate(id=id, supported=support.supported, priority=support.priority, reason=support.reason)
+    except Exception as error:  # one broken plugin must not stop the agents that do not use it
+        return Candidate(id=id, supported=False, reason=redact(f"`supports` raised {error!r}")[:200])

@@ -1,0 +1,149 @@
+"""Reads keys from their sources. A key lives only in this process's memory."""
+
+import asyncio
+import hashlib
+import os
+import re
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import keyring
+
+from outlast import redaction
+from outlast.config import Config, KeySource, Provider
+from outlast.config.known import KNOWN
+from outlast.errors import ConfigError
+
+KEYCHAIN_SERVICE = "outlast"
+MAX_KEY_CHARS = 16_384
+COMMAND_TIMEOUT_S = 30
+TOKEN_LIFE_S = 300
+
+
+class Profile(NamedTuple):
+    id: str
+    source: KeySource | None
+    """None for the one implicit profile of a provider without keys."""
+
+
+def profiles_of(name: str, provider: Provider, allowed: Collection[str] = ()) -> list[Profile]:
+    """`allowed` limits them, if it names any of this provider's."""
+    every = [Profile(f"{name}:{label}", source) for label, source in provider.named_keys.items()]
+    return [each for each in every if each.id in allowed] or every or [Profile(f"{name}:default", None)]
+
+
+def describe(source: KeySource) -> str:
+    if source.env:
+        return f"the variable {source.env}"
+    if source.file:
+        return f"the file {source.file}"
+    return f"the keychain entry {source.keychain}" if source.keychain else "the key command"
+
+
+def clean(text: str, origin: str) -> str:
+    """The key in what someone saved or pasted."""
+    key = text.strip()
+    if len(key) > 1 and key[0] == key[-1] and key[0] in "'\"":
+        key = key[1:-1].strip()
+    if not key:
+        raise ConfigError(f"There is no key in {origin}. Set it where the worker runs.")
+    if re.match(r"(export +)?[A-Z][A-Z0-9]*_[A-Z0-9_]* *= *[^=]", key):
+        raise ConfigError(f"Found NAME=value in {origin}. Keep the key alone.")
+    if not re.fullmatch(r"[!-~]+", key) or len(key) > MAX_KEY_CHARS:
+        raise ConfigError(
+            f"Found more than a key in {origin}: several words or lines, or characters that no key has. "
+            "Keep the key alone, as UTF-8 text."
+        )
+    redaction.remember(key)
+    return key
+
+
+class Keys:
+    def __init__(self) -> None:
+        self._tokens: dict[str, tuple[float, str]] = {}
+        self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def read(self, source: KeySource | None, *, fresh: bool = False) -> str | None:
+        """Raises ConfigError if it cannot be had. `fresh` runs a key command again."""
+        if source is None:
+            return None
+        if source.env:
+            return clean(os.environ.get(source.env, ""), describe(source))
+        if source.command is None:
+            return await asyncio.to_thread(_fetch, source)
+        asked, command = time.monotonic(), repr(source.command)
+        async with self._fetching[command]:
+            fetched, token = self._tokens.get(command, (None, ""))
+            if fetched is None or fetched < asked - (0 if fresh else TOKEN_LIFE_S):
+                token = await asyncio.to_thread(_fetch, source)
+                self._tokens[command] = time.monotonic(), token
+            return token
+
+    async def fingerprint(self, source: KeySource | None) -> str:
+        """Changes when the key does. A command's tokens all count as one key."""
+        key = await self.read(source)
+        stable = repr(source.command) if source and source.command else key or ""
+        return hashlib.sha256(stable.encode()).hexdigest()[:16]
+
+    async def fingerprints(self, profiles: Collection[Profile]) -> tuple[dict[str, str], dict[str, str]]:
+        """Those of the keys that can be read, and what is wrong with each of the others."""
+        readable, unreadable = {}, {}
+        for profile in profiles:
+            try:
+                readable[profile.id] = await self.fingerprint(profile.source)
+            except ConfigError as error:
+                unreadable[profile.id] = str(error)
+        return readable, unreadable
+
+    async def learn(self, config: Config) -> None:
+        """Makes every key within reach known to redaction, also those that no run has used yet."""
+        variables = [name for usual in KNOWN.values() for name in usual.key_variables]
+        variables += [server.token_env for server in config.mcp.values() if server.token_env]
+        for name in (*variables, "TEMPORAL_API_KEY"):
+            redaction.remember(os.environ.get(name, "").strip())
+        for source in _sources(config.providers):
+            if source.command is None:
+                with suppress(ConfigError):
+                    await self.read(source)
+
+
+def key_files(providers: Mapping[str, Provider]) -> list[Path]:
+    return [Path(source.file) for source in _sources(providers) if source.file]
+
+
+def _sources(providers: Mapping[str, Provider]) -> list[KeySource]:
+    return [source for provider in providers.values() for source in provider.keys]
+
+
+def _fetch(source: KeySource) -> str:
+    origin = describe(source)
+    try:
+        if source.file:
+            with Path(source.file).open(encoding="utf-8-sig", errors="replace") as file:
+                return clean(file.read(2 * MAX_KEY_CHARS), origin)
+        if source.keychain:
+            return clean(keyring.get_password(KEYCHAIN_SERVICE, source.keychain) or "", origin)
+        assert source.command
+        done = subprocess.run(
+            source.command,
+            shell=isinstance(source.command, str),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=COMMAND_TIMEOUT_S,
+            encoding="utf-8-sig",
+            errors="replace",
+        )
+    except OSError as error:
+        raise ConfigError(f"Cannot read a key from {origin}: {error.strerror}.") from None
+    except keyring.errors.KeyringError:
+        raise ConfigError(f"Cannot read {origin}: the keychain is locked or absent. Use a file.") from None
+    except subprocess.TimeoutExpired:
+        raise ConfigError(f"The key command did not end within {COMMAND_TIMEOUT_S} s.") from None
+    if done.returncode:  # what it printed may hold a secret that redaction does not know
+        raise ConfigError(f"The key command exited with {done.returncode}. Run it by hand to see why.")
+    return clean(done.stdout, f"the output of {origin}")

@@ -1,0 +1,50 @@
+"""Reads a model's reply for the workflow: which calls it makes, and whether it is an answer."""
+
+from collections.abc import Iterable
+
+from outlast import schemas
+from outlast.contracts.steps import CallRef, Replied
+from outlast.contracts.transcript import Entry, Part, Reply, ToolCall
+from outlast.policy.context import View, is_own_prompt
+from outlast.policy.flaws import flaw_of
+from outlast.setup import Setup
+
+MAX_REPORT_CHARS = 300
+MAX_ID_CHARS = 200
+
+
+def with_unique_ids(reply: Reply, earlier: Iterable[Entry]) -> Reply:
+    """An approval names a call by its id, and some servers number every message's calls from zero."""
+    if not reply.calls:
+        return reply
+    taken = {call.id for entry in earlier if isinstance(entry.body, Reply) for call in entry.body.calls}
+    parts: list[Part] = []
+    for part in reply.parts:
+        if isinstance(part, ToolCall):
+            id, number = part.id, len(taken)
+            while not id.strip() or id in taken or len(id) > MAX_ID_CHARS:
+                id, number = f"call_{reply.prefix:08x}_{number}", number + 1
+            taken.add(id)
+            part = part.but(id=id)
+        parts.append(part)
+    return reply.but(parts=tuple(parts))
+
+
+def review(reply: Reply, position: int, setup: Setup, seen: View, run: str) -> Replied:
+    if reply.calls:
+        calls = tuple(_reference(call, position, index, setup) for index, call in enumerate(reply.calls))
+        report = " ".join(reply.text.split())[:MAX_REPORT_CHARS] if setup.reports_progress else ""
+        return Replied(usage=reply.usage, calls=calls, report=report or None)
+    prompt = next((each.message.text for each in reversed(seen.shown) if is_own_prompt(each.entry, run)), "")
+    flaw = flaw_of(reply, prompt, has_tools=bool(setup.tools))
+    if setup.output_schema is not None and flaw in (None, "planning_only"):
+        wrong = schemas.answer_mistakes(reply.text, setup.output_schema)
+        return Replied(usage=reply.usage, flaw="invalid_output" if wrong else None, flaw_detail=wrong)
+    return Replied(usage=reply.usage, flaw=flaw)
+
+
+def _reference(call: ToolCall, position: int, index: int, setup: Setup) -> CallRef:
+    if call.name in setup.tools:
+        return setup.tools[call.name].how.but(position=position, index=index, id=call.id)
+    # It will only be answered with an error, which is safe to do twice.
+    return CallRef(position=position, index=index, id=call.id, name=call.name[:64], idempotent=True)

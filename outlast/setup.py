@@ -1,0 +1,60 @@
+"""A run's settings. They are fixed when it begins and kept in the store, so that every worker sees
+the same ones, and a change to the config holds from the next run on."""
+
+import zlib
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field
+from pydantic_core import to_json
+
+from outlast.config import Agent, McpServer, Provider
+from outlast.contracts.base import Model
+from outlast.contracts.request import ToolSpec
+from outlast.contracts.steps import CallRef, Plan, RunRef
+from outlast.keys import Profile, profiles_of
+from outlast.policy.context import Frame
+from outlast.policy.tokens import estimate
+
+
+class Offered(Model):
+    """A tool that the model may call."""
+
+    spec: ToolSpec
+    how: CallRef
+    """The template for its calls."""
+
+
+class Setup(Model):
+    plan: Plan
+    agent_name: str
+    agent: Agent
+    """With the request's overrides."""
+    providers: dict[str, Provider]
+    mcp: dict[str, McpServer] = Field(default_factory=dict)
+    windows: dict[str, int]
+    """For each route, as configured."""
+    system: str
+    tools: dict[str, Offered]
+    workspace: str
+    origin: dict[str, Any]
+    locked_profile: str | None = None
+    output_schema: dict[str, Any] | None = None
+    reports_progress: bool = False
+
+    @cached_property
+    def specs(self) -> list[ToolSpec]:
+        return [each.spec for each in self.tools.values()]
+
+    @cached_property
+    def frame(self) -> Frame:
+        text = self.system + "".join(to_json(spec).decode() for spec in self.specs)
+        return Frame(zlib.crc32(text.encode()), estimate(text))
+
+    def profiles(self, provider: str) -> list[Profile]:
+        allowed = profiles_of(provider, self.providers[provider], self.agent.profiles)
+        return [each for each in allowed if each.id == self.locked_profile] or allowed
+
+    def about(self, run: RunRef) -> dict[str, Any]:
+        """The fields that every hook's event has."""
+        return {"session": run.session, "run": str(run.name), "agent": self.agent_name, "origin": self.origin}

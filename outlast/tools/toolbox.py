@@ -1,0 +1,55 @@
+"""The tools of one worker, and which of them an agent's config names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from outlast.config import McpServer
+from outlast.contracts.base import unknown
+from outlast.errors import ConfigError
+from outlast.redaction import environment_without_keys
+from outlast.tools import files, shell
+from outlast.tools.contract import Tool
+from outlast.tools.delegate import DELEGATE
+from outlast.tools.mcp import McpServers
+
+
+class Toolbox:
+    def __init__(self) -> None:
+        self._tools = {tool.spec.name.lower(): tool for tool in (*files.TOOLS, shell.EXEC)}
+        self._mcp = McpServers()
+
+    def check_new(self, tools: Sequence[Tool]) -> None:
+        taken = {DELEGATE, *self._tools}
+        for name in (tool.spec.name.lower() for tool in tools):
+            if name in taken:
+                raise ValueError(f"the tool name {name!r} is taken")
+            taken.add(name)
+
+    def add(self, tools: Sequence[Tool]) -> None:
+        self.check_new(tools)
+        self._tools |= {tool.spec.name.lower(): tool for tool in tools}
+
+    async def named(self, names: Iterable[str], servers: Mapping[str, McpServer]) -> dict[str, Tool]:
+        """A name is a tool's, an MCP server's for all its tools, or `server__tool` for one of them."""
+        found: list[Tool] = []
+        for name in (each.lower() for each in names):
+            server = next((each for each in servers if name == each or name.startswith(f"{each}__")), None)
+            if name in self._tools:
+                found.append(self._tools[name])
+            elif server:
+                served = await self._mcp.tools(server, servers[server], environment_without_keys())
+                found += served if name == server else [_one_of(served, name)]
+            elif name != DELEGATE:  # which the workflow runs
+                raise ConfigError(
+                    f"The agent lists an {unknown('tool', name, [DELEGATE, *self._tools, *servers])}"
+                )
+        return {tool.spec.name: tool for tool in found}
+
+    async def aclose(self) -> None:
+        await self._mcp.aclose()
+
+
+def _one_of(tools: Sequence[Tool], name: str) -> Tool:
+    by_name = {tool.spec.name.lower(): tool for tool in tools}
+    if name not in by_name:
+        raise ConfigError(f"The agent lists an {unknown('tool', name, by_name)}")
+    return by_name[name]

@@ -1,0 +1,165 @@
+"""The composition root: builds the store, providers, harnesses and tools, and runs the workers."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+from typing import Any
+
+from temporalio.api.common.v1 import Payload
+from temporalio.client import Client
+from temporalio.common import RawValue
+from temporalio.contrib.pydantic import PydanticPayloadConverter
+from temporalio.converter import DataConverter
+from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from activities.attempt import Attempts
+from activities.auth_profile import AuthProfiles
+from activities.compaction import Compactions
+from activities.finish import Records
+from activities.prepare import Preparation
+from activities.services import Services
+from activities.sessions import Sessions
+from activities.supervision import Supervision
+from activities.tool import Tools
+from outlast import logs
+from outlast.client import connection
+from outlast.config import Config, ConfigFile
+from outlast.config.loading import NO_MODEL
+from outlast.contracts import names
+from outlast.errors import ConfigError
+from outlast.harnesses.builtin import Builtin
+from outlast.harnesses.registry import Registry
+from outlast.keys import Keys
+from outlast.plugin_host import PluginHost
+from outlast.providers import catalogue, transport
+from outlast.store import Store, store_url
+from outlast.tools.toolbox import Toolbox
+from workflows.queue import SessionQueue
+from workflows.run import AgentRun
+from workflows.sessions import SessionCompact, SessionEdit
+
+WORKFLOWS = [AgentRun, SessionQueue, SessionCompact, SessionEdit]
+WATCHERS = 10_000
+
+log = logging.getLogger("outlast.worker")
+
+
+class Tolerant(PydanticPayloadConverter):
+    """Hands on untyped input that is not JSON, so that the workflow can refuse it by name."""
+
+    def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
+        try:
+            return super().from_payloads(payloads, type_hints)
+        except (ValueError, KeyError):
+            if type_hints:
+                raise
+            return [RawValue(payload) for payload in payloads]
+
+
+CONVERTER = DataConverter(payload_converter_class=Tolerant)
+# The import contracts keep these free of I/O. To import them anew for each run would only cost time.
+RUNNER = SandboxedWorkflowRunner(
+    SandboxRestrictions.default.with_passthrough_modules("outlast", "workflows", "pydantic_core")
+)
+
+
+@asynccontextmanager
+async def open_services() -> AsyncIterator[Services]:
+    config_file = ConfigFile()
+    config = config_file.read()
+    if not any(agent.model for agent in config.agents.values()):
+        raise ConfigError(NO_MODEL)
+    async with AsyncExitStack() as stack:
+        store = Store(store_url(config))
+        stack.callback(store.close)
+        http = await stack.enter_async_context(transport.new_client())
+        harnesses, toolbox = Registry(Builtin(http)), Toolbox()
+        stack.push_async_callback(harnesses.dispose)
+        stack.push_async_callback(toolbox.aclose)
+        services = Services(
+            config_file, store, http, Keys(), harnesses, toolbox, PluginHost(harnesses, toolbox)
+        )
+        services.plugins.load_installed()
+        await services.config()
+        catalogue.load()
+        yield services
+
+
+def build_workers(client: Client, task_queue: str, services: Services, config: Config) -> list[Worker]:
+    """One for each lane. The first also runs the workflows, and their short steps."""
+    attempts, tools, compactions = Attempts(services), Tools(services), Compactions(services)
+    preparation, records, sessions = Preparation(services), Records(services), Sessions(services)
+    short_steps: list[Callable[..., Any]] = [
+        *(preparation.prepare, preparation.steer, AuthProfiles(services).auth_profile),
+        *(tools.screen_call, tools.settle_call, tools.collect_child),
+        *(compactions.plan_compaction, compactions.commit_compaction),
+        *(records.decision, records.record, records.finish),
+        *(sessions.if_busy, sessions.edit_session),
+    ]
+    interceptors = [Supervision(config.worker.stream_interval)]
+
+    def lane(
+        name: str,
+        slots: int,
+        *activities: Callable[..., Any],
+        drain_s: float = config.worker.drain,
+        **more: Any,
+    ) -> Worker:
+        return Worker(
+            client,
+            task_queue=name,
+            activities=activities,
+            max_concurrent_activities=slots,
+            interceptors=interceptors,
+            graceful_shutdown_timeout=timedelta(seconds=drain_s),
+            max_heartbeat_throttle_interval=timedelta(seconds=0.1),
+            **more,
+        )
+
+    return [
+        lane(
+            task_queue,
+            config.lanes.models,
+            attempts.attempt,
+            *short_steps,
+            workflows=WORKFLOWS,
+            workflow_runner=RUNNER,
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        ),
+        lane(names.tool_lane(task_queue), config.lanes.tools, tools.tool),
+        lane(
+            names.compaction_lane(task_queue),
+            config.lanes.compactions,
+            compactions.summarise,
+            attempts.harness_compaction,
+        ),
+        lane(names.watch_lane(task_queue), WATCHERS, sessions.await_session, drain_s=0),
+    ]
+
+
+async def serve() -> None:
+    """Works until SIGTERM or SIGINT, and then lets the steps that it has begun finish."""
+    logs.configure()
+    stop = asyncio.Event()
+    async with open_services() as services:
+        client, task_queue = await connection.connect(converter=CONVERTER), connection.task_queue()
+        workers = build_workers(client, task_queue, services, services.config_file.read())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with asyncio.TaskGroup() as running:
+            for worker in workers:
+                running.create_task(worker.run())
+            log.info("worker ready", extra={"fields": {"task_queue": task_queue}})
+            await stop.wait()
+            log.info("draining")
+            await asyncio.gather(*(worker.shutdown() for worker in workers))
+
+
+if __name__ == "__main__":
+    import starter
+
+    starter.main(["worker"])

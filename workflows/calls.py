@@ -1,0 +1,84 @@
+"""The innermost loop's one step: a numbered model call, and what it adds to the tally."""
+
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from outlast.contracts.steps import ATTEMPT, Ask, Fault, Replied, Step
+from outlast.policy.state import Recovery
+from workflows.context import Outgrown, Run
+from workflows.inbox import Inbox
+
+A = TypeVar("A", bound=Ask)
+
+# Short enough for a new worker to replay within one workflow task.
+LONG_HISTORY = 2000
+
+
+class Faulted(Exception):
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
+async def attempt(run: Run, inbox: Inbox, state: Recovery) -> Replied:
+    run.recovery = state
+    await inbox.take_in_steering(run)
+    info = workflow.info()
+    if info.is_continue_as_new_suggested() or info.get_current_history_length() > LONG_HISTORY:
+        raise Outgrown
+    harness = "" if run.plan.builtin else f" · {run.plan.selection.harness}"
+    # Until a plugin harness reports, nobody knows what its turn has done.
+    was_invalid = run.tally.replay_invalid
+    run.note(replay_invalid=was_invalid or not run.plan.builtin)
+    try:
+        reply = await call_model(
+            run, ATTEMPT, Ask(**ask(run, state)), f"attempt {{}}{harness}", run.plan.attempt_timeout_s
+        )
+    except Faulted as failed:
+        fault = failed.fault
+        run.note(
+            replay_invalid=was_invalid or fault.side_effects, bad_image=fault.diagnosis.rejected == "image"
+        )
+        raise
+    run.note(
+        steps=run.tally.steps + 1,
+        model=state.route,
+        profile=state.profile,
+        last_call_usage=reply.usage,
+        progress=reply.report or run.tally.progress,
+        replay_invalid=was_invalid or reply.side_effects,
+    )
+    run.check()
+    return reply
+
+
+def ask(run: Run, state: Recovery) -> dict[str, Any]:
+    """The fields of the next call's `Ask`."""
+    return {
+        "run": run.ref,
+        "number": run.tally.calls + 1,
+        "route": state.route,
+        "profile": state.profile,
+        "tuning": state.tuning,
+        "fresh_key": state.profile in state.refreshed,
+        "squeezes": state.here.squeezes,
+    }
+
+
+async def call_model(
+    run: Run, step: Step[A, Replied], ask: A, title: str, timeout_s: float, lane: str | None = None
+) -> Replied:
+    """`title` has a `{}` for the call's number."""
+    run.note(calls=ask.number)
+    summary = title.replace("{}", f"{ask.number} · {ask.route} · key {ask.profile.partition(':')[2]}", 1)
+    try:
+        reply = await run.regular(step, ask, summary, timeout_s, lane)
+    except ActivityError as error:
+        if not (isinstance(error.cause, ApplicationError) and error.cause.details):
+            raise
+        fault = Fault.model_validate(error.cause.details[0])
+        run.spend(fault.diagnosis.usage, fault.cost)
+        raise Faulted(fault) from None
+    run.spend(reply.usage, reply.cost)
+    return reply

@@ -1,0 +1,93 @@
+"""Carries out one compaction. Its summary requests go through the same loops as any call."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Protocol
+
+from temporalio import workflow
+
+from outlast.contracts.names import compaction_lane
+from outlast.contracts.steps import (
+    COMMIT,
+    HARNESS_COMPACT,
+    SUMMARISE,
+    SURVEY,
+    Ask,
+    Commit,
+    Compaction,
+    Cut,
+    NotCompacted,
+    Replied,
+    Summarise,
+    Survey,
+    Trigger,
+)
+from outlast.policy import overflow
+from outlast.policy.state import Recovery
+from workflows.calls import ask, call_model
+from workflows.context import Ended, Outgrown, Run
+
+# Continuing as new starts the compaction again, so it is put off for as long as is safe.
+LONGEST_HISTORY = 20_000
+
+
+class Server(Protocol):
+    state: Recovery
+
+    async def serve(self, call: Callable[[Recovery], Awaitable[Replied]]) -> Replied: ...
+
+
+async def compact(run: Run, loops: Server, trigger: Trigger, room: int | None = None) -> NotCompacted | None:
+    """Returns why nothing changed, if nothing did."""
+    try:
+        done = await (
+            _summarise(run, loops, trigger, room) if run.plan.builtin else _leave_to_harness(run, loops)
+        )
+    except Ended as ended:
+        run.check()
+        if ended.error is None or ended.error.reason == "limit_reached":
+            raise
+        return overflow.summary_failure(ended.error)
+    if not done.refusal:
+        run.note(compactions=run.tally.compactions + 1)
+    return done.refusal
+
+
+async def _summarise(run: Run, loops: Server, trigger: Trigger, room: int | None) -> Compaction:
+    survey = Survey(run=run.ref, route=loops.state.current, trigger=trigger, room=room)
+    planned = await run.local(SURVEY, survey, f"plan a compaction ({trigger})")
+    if not (cut := planned.cut):
+        return planned
+    offset, draft = 0, None
+    while True:
+        if limit := run.tally.limit_reached(run.plan):
+            raise Ended(limit)
+        piece = await loops.serve(partial(_piece, run, cut, offset, draft))
+        offset, draft = piece.offset, run.tally.calls
+        loops.state = overflow.after_piece(loops.state)
+        # An empty summary has lost the pieces before it, and the safeguard will refuse it.
+        if offset >= cut.length or piece.flaw:
+            return await run.local(COMMIT, Commit(run=run.ref, cut=cut, draft=draft), "commit the summary")
+
+
+async def _piece(run: Run, cut: Cut, offset: int, draft: int | None, state: Recovery) -> Replied:
+    if workflow.info().get_current_history_length() > LONGEST_HISTORY:
+        raise Outgrown
+    request = Summarise(**ask(run, state), cut=cut, offset=offset, draft=draft)
+    title = f"summary {{}} · {cut.trigger} · from {offset / max(cut.length, 1):.0%}"
+    return await call_model(run, SUMMARISE, request, title, run.plan.compaction_timeout_s, _lane())
+
+
+async def _leave_to_harness(run: Run, loops: Server) -> Compaction:
+    async def call(state: Recovery) -> Replied:
+        title = f"compaction {{}} · {run.plan.selection.harness}"
+        return await call_model(
+            run, HARNESS_COMPACT, Ask(**ask(run, state)), title, run.plan.compaction_timeout_s, _lane()
+        )
+
+    await loops.serve(call)
+    return Compaction()
+
+
+def _lane() -> str:
+    return compaction_lane(workflow.info().task_queue)

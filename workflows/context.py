@@ -1,0 +1,103 @@
+"""A run as its workflow knows it: the plan, the tally, and whether it must stop."""
+
+from collections.abc import Awaitable
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from temporalio import workflow
+
+from outlast.contracts.base import Model
+from outlast.contracts.names import PRIORITIES
+from outlast.contracts.result import Error, Failure, Usage
+from outlast.contracts.steps import DECISION, Decided, Plan, RunRef, Step
+from outlast.policy.state import Recovery
+from outlast.policy.tally import Tally
+from workflows import steps
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+# Activities mind their own timeouts, so that they can say what happened. Temporal's is a backstop.
+TIMEOUT_MARGIN_S = 180
+
+
+class Ended(Exception):
+    """The run ends with an error or, without one, as aborted."""
+
+    def __init__(self, error: Error | None) -> None:
+        self.error = error
+
+
+class Outgrown(Exception):
+    """The history is long, and this is a safe place to continue as new."""
+
+
+class Carried(Model):
+    """All that a run takes along when it continues as new."""
+
+    ref: RunRef
+    plan: Plan
+    tally: Tally
+    recovery: Recovery
+    deadline: float | None
+
+
+class Run:
+    def __init__(self, carried: Carried) -> None:
+        self.ref, self.plan, self.tally = carried.ref, carried.plan, carried.tally
+        self.recovery, self.deadline = carried.recovery, carried.deadline
+        self.halted: Ended | None = None
+        self.doing = "starting"
+        self.until: datetime | None = None
+
+    def carried(self) -> Carried:
+        return Carried(
+            ref=self.ref, plan=self.plan, tally=self.tally, recovery=self.recovery, deadline=self.deadline
+        )
+
+    def check(self) -> None:
+        """An activity that succeeds as a cancel arrives swallows it, so each new step asks again."""
+        if workflow.cancellation_reason() is not None:
+            raise Ended(None)
+        if self.halted:
+            raise self.halted
+
+    def show(self, doing: str, for_s: float | None = None) -> None:
+        self.doing = doing
+        self.until = None if for_s is None else workflow.now() + timedelta(seconds=for_s)
+        until = f" until {self.until:%H:%M:%S} UTC" if self.until else ""
+        lines = [doing + until, *filter(None, [self.tally.progress])]
+        # Indented, so that the UI's Markdown shows a model's words as they are.
+        workflow.set_current_details("\n".join(f"    {' '.join(line.split())}" for line in lines))
+
+    def local(self, step: Step[In, Out], input: In, summary: str) -> Awaitable[Out]:
+        self.check()
+        return steps.local(step, input, summary)
+
+    def regular(
+        self, step: Step[In, Out], input: In, summary: str, timeout_s: float, lane: str | None = None
+    ) -> Awaitable[Out]:
+        self.check()
+        self.show(summary)
+        timeout_s += TIMEOUT_MARGIN_S
+        return steps.regular(
+            step, input, summary, timeout_s=timeout_s, task_queue=lane, priority=PRIORITIES[self.plan.lane]
+        )
+
+    async def sleep(self, seconds: float, summary: str) -> None:
+        self.check()
+        self.show(summary, seconds)
+        await workflow.sleep(seconds, summary=steps.brief(summary))
+
+    def note(self, **changes: object) -> None:
+        self.tally = self.tally.but(**changes)
+
+    def spend(self, usage: Usage, cost: float | None) -> None:
+        self.tally = self.tally.spending(usage, cost)
+
+    async def report(self, failure: Failure, why: str) -> None:
+        """Puts a failure and its cure in the result, the history and the log."""
+        self.check()
+        self.tally = self.tally.failing(failure)
+        summary = f"{failure.reason} → {why}"
+        await self.local(DECISION, Decided(run=self.ref, failure=failure, why=summary), summary)

@@ -1,0 +1,85 @@
+"""What reaches a run from outside while it works: verdicts, the caller's tool results, and steering."""
+
+from contextlib import suppress
+from typing import Any, Literal, TypeVar
+
+from pydantic import ValidationError
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError, FailureError
+
+from outlast.contracts.base import explain
+from outlast.contracts.messages import ClientResult, Joined, Submission, Verdict
+from outlast.contracts.names import queue_workflow
+from outlast.contracts.request import Request
+from outlast.contracts.result import PendingCall
+from outlast.contracts.steps import STEER, Steer
+from outlast.errors import InvalidRequest
+from workflows import steps
+from workflows.context import Run
+
+Message = TypeVar("Message", Verdict, ClientResult)
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self.steering: dict[str, Submission] = {}
+        self.pending: list[PendingCall] = []
+        self._answer: ClientResult | None = None
+
+    async def wait_for(self, run: Run, call: PendingCall, timeout_s: float) -> ClientResult | None:
+        """None when the time is up. A denial comes as an error, with its reason."""
+        run.check()
+        summary = f"wait for {call.needs}: {call.name} ({call.call_id})"
+        run.show(summary, timeout_s)
+        self.pending, self._answer = [call.but(deadline=run.until)], None
+        try:
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda: not self.pending, timeout=timeout_s, timeout_summary=steps.brief(summary)
+                )
+            return self._answer
+        finally:
+            self.pending = []
+
+    def verdict(self, raw: Any) -> Verdict:
+        return self._expected(Verdict, raw, "approval")
+
+    def client_result(self, raw: Any) -> ClientResult:
+        return self._expected(ClientResult, raw, "result")
+
+    def decide(self, raw: Any, *, approved: bool) -> None:
+        verdict = self.verdict(raw)
+        self.pending, self._answer = (
+            [],
+            ClientResult(call_id=verdict.call_id, result=verdict.reason, is_error=not approved),
+        )
+
+    def supply(self, raw: Any) -> None:
+        self._answer = self.client_result(raw)
+        self.pending = []
+
+    async def take_in_steering(self, run: Run) -> None:
+        """The queue keeps a prompt until it hears that it was taken in, in case the run ends first."""
+        while self.steering:
+            id = next(iter(self.steering))
+            try:
+                request = Request.parse(self.steering.pop(id).request | {"id": id})
+            except InvalidRequest:
+                continue
+            if await run.local(STEER, Steer(run=run.ref, request=request), f"take in prompt {id}"):
+                queue = workflow.get_external_workflow_handle(queue_workflow(run.ref.session))
+                with suppress(FailureError):
+                    await queue.signal("joined", Joined(id=id, host=run.ref.id))
+
+    def _expected(self, kind: type[Message], raw: Any, needs: Literal["approval", "result"]) -> Message:
+        try:
+            message = kind.model_validate({"call_id": raw} if isinstance(raw, str) else raw)
+        except ValidationError as error:
+            raise ApplicationError(f"Invalid update: {explain(error)}", type="invalid_request") from None
+        waiting = [call.call_id for call in self.pending if call.needs == needs]
+        if message.call_id not in waiting:
+            instead = f"{waiting[0]!r} does" if waiting else "nor does any other"
+            raise ApplicationError(
+                f"Call {message.call_id[:80]!r} waits for no {needs}; {instead}.", type="invalid_request"
+            )
+        return message

@@ -1,0 +1,61 @@
+"""`AgentRun`: one prompt, taken to its one outcome."""
+
+from typing import Any
+
+from temporalio import workflow
+
+from outlast.contracts.messages import Submission
+from outlast.contracts.result import Result, Status
+from workflows.context import Run
+from workflows.inbox import Inbox
+from workflows.life import Life
+from workflows.loops import take_turn
+
+
+@workflow.defn
+class AgentRun:
+    def __init__(self) -> None:
+        self.life = Life()
+        self.inbox = Inbox()
+
+    @workflow.run
+    async def run(self, *input: Any) -> Result:
+        """Takes any input and checks it here, since one that cannot be decoded would wedge the session."""
+
+        async def turn(run: Run) -> None:
+            await take_turn(run, self.inbox)
+
+        return await self.life.live(input, turn)
+
+    @workflow.query
+    def status(self) -> Status:
+        return self.life.status().but(pending=self.inbox.pending)
+
+    @workflow.update
+    def approve(self, verdict: Any) -> None:
+        self.inbox.decide(verdict, approved=True)
+
+    @workflow.update
+    def deny(self, verdict: Any) -> None:
+        self.inbox.decide(verdict, approved=False)
+
+    @workflow.update
+    def tool_result(self, result: Any) -> None:
+        self.inbox.supply(result)
+
+    @approve.validator
+    @deny.validator
+    def _is_asked_for(self, verdict: Any) -> None:
+        self.inbox.verdict(verdict)
+
+    @tool_result.validator
+    def _is_waited_for(self, result: Any) -> None:
+        self.inbox.client_result(result)
+
+    @workflow.signal
+    def steer(self, submission: Submission) -> None:
+        self.inbox.steering[submission.id] = submission
+
+    @workflow.signal
+    def withdraw(self, id: str) -> None:
+        self.inbox.steering.pop(id, None)

@@ -1,0 +1,119 @@
+"""Runs the tool calls of one message."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import timedelta
+from itertools import groupby
+
+from temporalio import workflow
+from temporalio.common import Priority
+from temporalio.exceptions import ApplicationError, ChildWorkflowError
+
+from outlast.contracts.messages import ID_MEMO
+from outlast.contracts.names import PRIORITIES, WORKFLOW_TASK_TIMEOUT_S, session_workflow, tool_lane
+from outlast.contracts.request import Request
+from outlast.contracts.result import Result
+from outlast.contracts.steps import COLLECT, SCREEN, SETTLE, TOOL, CallRef, Collect, Invoke, RunRef, Settle
+from outlast.policy.routes import duration
+from workflows import steps
+from workflows.context import Ended, Run
+from workflows.inbox import Inbox
+
+
+async def run_tools(run: Run, inbox: Inbox, calls: Sequence[CallRef]) -> None:
+    """Neighbouring idempotent calls run side by side, and the others in order."""
+    for together, group in groupby(calls, key=lambda call: call.idempotent and not call.needs_approval):
+        if together:
+            for outcome in await asyncio.gather(
+                *(_invoke(run, call) for call in group), return_exceptions=True
+            ):
+                if outcome:
+                    raise outcome
+        else:
+            for call in group:
+                await (
+                    _invoke(run, call)
+                    if call.kind == "tool" and not call.needs_approval
+                    else _pause(run, inbox, call)
+                )
+
+
+async def _invoke(run: Run, call: CallRef, *, screened: bool = False) -> None:
+    run.check()
+    was_invalid = run.tally.replay_invalid
+    run.note(replay_invalid=was_invalid or not call.idempotent)  # at once, for an abort in the middle
+    lane = tool_lane(workflow.info().task_queue)
+    invoked = await run.regular(
+        TOOL, Invoke(run=run.ref, call=call, screened=screened), f"tool {call.name}", call.timeout_s, lane
+    )
+    if not invoked.ran:
+        run.note(replay_invalid=was_invalid)
+    if invoked.error:
+        raise Ended(invoked.error)
+
+
+async def _pause(run: Run, inbox: Inbox, call: CallRef) -> None:
+    """For a call that waits on a person, the caller or a sub-agent, and holds no slot meanwhile."""
+    plan = run.plan
+    screened = await run.local(SCREEN, Invoke(run=run.ref, call=call), f"check {call.name}")
+    if not (pending := screened.pending):
+        return None
+    if call.needs_approval:
+        verdict = await inbox.wait_for(run, pending, plan.approval_timeout_s)
+        if verdict is None:
+            late = f"The call was not run: nobody approved it within {duration(plan.approval_timeout_s)}."
+            return await _settle(run, call, late, "no approval in time")
+        if verdict.is_error:
+            return await _settle(run, call, f"The user denied this call. {verdict.result}".strip(), "denied")
+    if screened.task:
+        return await _delegate(run, call, screened.task)
+    if call.kind == "tool":
+        return await _invoke(run, call, screened=True)
+    run.note(replay_invalid=True)
+    if answer := await inbox.wait_for(run, pending.but(needs="result"), plan.client_tool_timeout_s):
+        return await _settle(run, call, answer.result, "result from the caller", is_error=answer.is_error)
+    late = f"No result came within {duration(plan.client_tool_timeout_s)}, so the outcome is unknown."
+    return await _settle(run, call, late, "no result in time")
+
+
+async def _settle(run: Run, call: CallRef, result: object, summary: str, *, is_error: bool = True) -> None:
+    # Stored even after an abort: the caller was told that its result was taken.
+    await steps.local(
+        SETTLE, Settle(run=run.ref, call=call, result=result, is_error=is_error), f"{call.name}: {summary}"
+    )
+
+
+async def _delegate(run: Run, call: CallRef, task: Request) -> None:
+    if run.tally.children >= run.plan.max_children:
+        spent = f"This run has used its {run.plan.max_children} sub-agents. Do the task yourself."
+        return await _settle(run, call, spent, "too many sub-agents")
+    if limit := run.tally.limit_reached(run.plan.but(max_steps=run.tally.steps + 1)):
+        raise Ended(limit)
+    run.check()
+    was_invalid = run.tally.replay_invalid
+    run.note(children=run.tally.children + 1, replay_invalid=True)
+    child = RunRef(token="", session=f"sub-{workflow.uuid4().hex[:16]}", id=str(run.tally.children))
+    run.show(f"wait for sub-agent {child.name}")
+    result: Result | None = None
+    try:
+        result = await workflow.execute_child_workflow(
+            "AgentRun",
+            task.but(id=child.id, **run.tally.left(run.plan)).to_wire(),
+            id=session_workflow(child.session),
+            result_type=Result,
+            memo={ID_MEMO: child.id},
+            static_summary=f"sub-agent {task.agent}"[:60],
+            task_timeout=timedelta(seconds=WORKFLOW_TASK_TIMEOUT_S),
+            parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
+            priority=Priority(priority_key=PRIORITIES["subagent"]),
+        )
+    except ChildWorkflowError as error:
+        if isinstance(error.cause, ApplicationError) and error.cause.details:
+            result = Result.model_validate(error.cause.details[0])
+    # Also after an abort, so that what the sub-agent spent is counted.
+    result = await steps.local(
+        COLLECT, Collect(run=run.ref, call=call, child=child, result=result), f"result of {child.name}"
+    )
+    run.spend(result.usage, result.cost)
+    run.note(replay_invalid=was_invalid or result.replay_invalid)
+    return None
