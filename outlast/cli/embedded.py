@@ -1,9 +1,8 @@
 """`outlast up` and `outlast down`."""
 
-import os
-
 import click
 
+from outlast.client.connection import configured_address
 from outlast.errors import InvalidRequest
 
 
@@ -12,10 +11,10 @@ def up() -> None:
     """Start the embedded Temporal server and worker in the background."""
     from outlast.local import embedded
 
-    if os.environ.get("TEMPORAL_ADDRESS", "").strip():
+    if address := configured_address():
         raise InvalidRequest(
-            "TEMPORAL_ADDRESS is set, so runs would not go to the embedded server. "
-            "Unset it, or start a worker for that server with `outlast worker`."
+            f"Runs go to {address}, by TEMPORAL_ADDRESS or Temporal's config file, so nothing is started. "
+            "Unset that, or start a worker there with `outlast worker`."
         )
     services = embedded.ensure_up(_say)
     click.echo(f"Temporal  {services.address}\nUI        {services.ui_url}")

@@ -15,7 +15,7 @@ STARTER = "OUTLAST_STARTER"
 Environment = Mapping[str, str]
 
 # Left unset, each of these means its default, and not "whatever the worker has".
-_ALWAYS_THE_CALLERS = ("OUTLAST_CONFIG", "OUTLAST_TASK_QUEUE")
+_ALWAYS_THE_CALLERS = ("OUTLAST_CONFIG", "OUTLAST_TASK_QUEUE", "OUTLAST_CODEC")
 _NOT_SETTINGS = ("OUTLAST_HOME", "OUTLAST_CACHE", LOCAL_URL)
 
 
