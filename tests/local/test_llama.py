@@ -1,0 +1,61 @@
+"""Whole runs against the real llama-server and the default model."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from outlast import Client
+from outlast.config.schema import Local
+from outlast.local import embedded, llama
+from tests.local.conftest import ROOT
+
+pytestmark = pytest.mark.timeout(900)  # the first of them may have to download the model
+
+REAL_WINDOW = 256
+
+
+@pytest.fixture(scope="module")
+def url() -> Iterator[str]:
+    with llama.serving(local=Local(context_window=REAL_WINDOW)) as url:
+        yield url
+
+
+@pytest.mark.usefixtures("home")
+def test_the_example() -> None:
+    example = [sys.executable, ROOT / "examples" / "local_failover" / "run.py"]
+    printed = subprocess.check_output(example, stdin=subprocess.DEVNULL, text=True)
+    *failures, answer, link = printed.splitlines()
+    assert failures[0].startswith("down")
+    assert failures[-1].startswith("llama:revoked: auth, so rotate_profile")
+    assert answer.startswith("llama:valid answered:") and "4817" in answer
+    assert link.startswith("http://127.0.0.1:")
+
+
+async def test_a_run_completes_on_each_protocol(home: Path, url: str) -> None:
+    (home / "outlast.toml").write_text(f"""
+        agents.default = {{ model = "chat/default", temperature = 0, max_output_tokens = 16 }}
+        providers.chat = {{ api = "openai-chat", base_url = "{url}" }}
+        providers.responses = {{ api = "openai-responses", base_url = "{url}" }}
+        providers.messages = {{ api = "anthropic", base_url = "{url.removesuffix("/v1")}" }}
+    """)
+    client = await Client.connect(embedded.ensure_up().address)
+    for model in ("chat/default", "responses/default", "messages/default"):
+        result = await client.run("What is the capital of France?", model=model)
+        assert (result.status, result.model, result.failures) == ("completed", model, [])
+        assert "Paris" in result.text
+        assert result.usage.output > 0
+
+
+async def test_a_conversation_outgrows_a_window_that_the_config_overstates(home: Path, url: str) -> None:
+    (home / "outlast.toml").write_text(f"""
+        agents.default = {{ model = "small/default", temperature = 0, max_output_tokens = 3 }}
+        providers.small = {{ base_url = "{url}", models.default.context_window = 100_000 }}
+    """)
+    client = await Client.connect(embedded.ensure_up().address)
+    results = [await client.run(f"Crate {number} holds apples.", session="crates") for number in range(1, 21)]
+    assert [result.error for result in results] == [None] * 20
+    assert "context_overflow" in {failure.reason for result in results for failure in result.failures}
+    assert sum(result.compactions for result in results) > 0
