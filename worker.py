@@ -13,13 +13,14 @@ from temporalio.client import Client
 from temporalio.common import RawValue
 from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import DataConverter
-from temporalio.worker import Worker
+from temporalio.worker import Interceptor, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.attempt import Attempts
 from activities.auth_profile import AuthProfiles
 from activities.compaction import Compactions
 from activities.finish import Records
+from activities.heartbeat import Heartbeats
 from activities.prepare import Preparation
 from activities.services import Services
 from activities.sessions import Sessions
@@ -33,16 +34,19 @@ from outlast.contracts import names
 from outlast.errors import ConfigError
 from outlast.harnesses.builtin import Builtin
 from outlast.harnesses.registry import Registry
+from outlast.heartbeat_schedule import HeartbeatSchedule
 from outlast.keys import Keys
 from outlast.plugin_host import PluginHost
 from outlast.providers import catalogue, transport
 from outlast.store import Store, store_url
+from outlast.telemetry import settings as telemetry
 from outlast.tools.toolbox import Toolbox
+from workflows.heartbeat import HeartbeatPoll
 from workflows.queue import SessionQueue
 from workflows.run import AgentRun
 from workflows.sessions import SessionCompact, SessionEdit
 
-WORKFLOWS = [AgentRun, SessionQueue, SessionCompact, SessionEdit]
+WORKFLOWS = [AgentRun, SessionQueue, SessionCompact, SessionEdit, HeartbeatPoll]
 WATCHERS = 10_000
 
 log = logging.getLogger("outlast.worker")
@@ -89,18 +93,33 @@ async def open_services() -> AsyncIterator[Services]:
         yield services
 
 
-def build_workers(client: Client, task_queue: str, services: Services, config: Config) -> list[Worker]:
+@asynccontextmanager
+async def open_observers(services: Services, client: Client) -> AsyncIterator[list[Interceptor]]:
+    if not (wanted := telemetry.wanted()):
+        yield []
+        return
+    from activities.telemetry import observing  # OpenTelemetry's SDK is slow to import
+
+    async with observing(wanted, services, client) as observer:
+        yield [observer]
+
+
+def build_workers(
+    client: Client, task_queue: str, services: Services, config: Config, observers: Sequence[Interceptor] = ()
+) -> list[Worker]:
     """One for each lane. The first also runs the workflows, and their short steps."""
     attempts, tools, compactions = Attempts(services), Tools(services), Compactions(services)
     preparation, records, sessions = Preparation(services), Records(services), Sessions(services)
+    heartbeats = Heartbeats(services)
     short_steps: list[Callable[..., Any]] = [
         *(preparation.prepare, preparation.steer, AuthProfiles(services).auth_profile),
         *(tools.screen_call, tools.settle_call, tools.collect_child),
         *(compactions.plan_compaction, compactions.commit_compaction),
         *(records.decision, records.record, records.finish),
         *(sessions.if_busy, sessions.edit_session),
+        *(heartbeats.plan_poll, heartbeats.raise_alert),
     ]
-    interceptors = [Supervision(config.worker.stream_interval)]
+    interceptors = [Supervision(config.worker.stream_interval), *observers]
 
     def lane(
         name: str,
@@ -145,17 +164,22 @@ async def serve() -> None:
     """Works until SIGTERM or SIGINT, and then lets the steps that it has begun finish."""
     logs.configure()
     stop = asyncio.Event()
-    async with open_services() as services:
+    async with open_services() as services, AsyncExitStack() as stack:
         client, task_queue = await connection.connect(converter=CONVERTER), connection.task_queue()
-        workers = build_workers(client, task_queue, services, services.config_file.read())
+        observers = await stack.enter_async_context(open_observers(services, client))
+        workers = build_workers(client, task_queue, services, services.config_file.read(), observers)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with asyncio.TaskGroup() as running:
             for worker in workers:
                 running.create_task(worker.run())
+            scheduling = running.create_task(
+                HeartbeatSchedule(client, task_queue).follow(services.config_file)
+            )
             log.info("worker ready", extra={"fields": {"task_queue": task_queue}})
             await stop.wait()
             log.info("draining")
+            scheduling.cancel()
             await asyncio.gather(*(worker.shutdown() for worker in workers))
 
 

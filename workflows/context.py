@@ -95,9 +95,9 @@ class Run:
     def spend(self, usage: Usage, cost: float | None) -> None:
         self.tally = self.tally.spending(usage, cost)
 
-    async def report(self, failure: Failure, why: str) -> None:
+    async def report(self, failure: Failure, why: str, wait_s: float) -> None:
         """Puts a failure and its cure in the result, the history and the log."""
         self.check()
         self.tally = self.tally.failing(failure)
         summary = f"{failure.reason} → {why}"
-        await self.local(DECISION, Decided(run=self.ref, failure=failure, why=summary), summary)
+        await self.local(DECISION, Decided(run=self.ref, failure=failure, why=summary, wait_s=wait_s), summary)

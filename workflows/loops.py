@@ -90,7 +90,8 @@ class Loops:
             retry_after_s=diagnosis.retry_after_s,
             action=decision.action,
         )
-        await run.report(failure, decision.why)
+        wait_s = decision.delay_s if self.state.route else max(self.state.wake_at - workflow.time(), 0)
+        await run.report(failure, decision.why, wait_s)
         if decision.error:
             raise Ended(decision.error)
         if decision.mark:

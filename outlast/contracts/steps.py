@@ -176,6 +176,8 @@ class Fault(Model):
 class Decided(OfRun):
     failure: Failure
     why: str
+    wait_s: float = 0
+    """How long the run will now sleep."""
 
 
 class Record(OfRun):

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces and metrics. Only `settings` is imported until an export is asked for."""

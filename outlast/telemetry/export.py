@@ -1,0 +1,39 @@
+"""Sets up the SDK. Its providers are not made global, so a plugin is free to install its own."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from opentelemetry import metrics, trace
+from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from outlast.telemetry.ids import Ids
+from outlast.telemetry.settings import Wanted
+
+SCOPE = "outlast"
+
+
+@asynccontextmanager
+async def exporting(wanted: Wanted) -> AsyncIterator[tuple[trace.Tracer, metrics.Meter]]:
+    """Sends what is left on the way out."""
+    resource = Resource.create({SERVICE_NAME: SCOPE}).merge(OTELResourceDetector().detect())
+    tracer: trace.Tracer = trace.NoOpTracer()
+    meter: metrics.Meter = metrics.NoOpMeter(SCOPE)
+    async with AsyncExitStack() as stack:
+        if wanted.traces:
+            tracers = TracerProvider(resource=resource, id_generator=Ids(), shutdown_on_exit=False)
+            tracers.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+            stack.push_async_callback(asyncio.to_thread, tracers.shutdown)
+            tracer = tracers.get_tracer(SCOPE)
+        if wanted.metrics:
+            reader = PeriodicExportingMetricReader(OTLPMetricExporter())
+            meters = MeterProvider([reader], resource, shutdown_on_exit=False)
+            stack.push_async_callback(asyncio.to_thread, meters.shutdown)
+            meter = meters.get_meter(SCOPE)
+        yield tracer, meter
