@@ -49,6 +49,8 @@ from outlast.errors import ConfigError, InvalidRequest, OutlastError
 from outlast.keys import profiles_of
 from outlast.policy import cooldowns
 from outlast.redaction import redact
+from outlast.setup import Setup
+from outlast.store.transcripts import Superseded
 from outlast.telemetry import conventions
 from outlast.telemetry.conventions import Attributes, clean
 from outlast.telemetry.export import exporting
@@ -171,10 +173,10 @@ class Telemetry(worker.Interceptor):
 
     async def _finish(self, finish: Finish, proceed: Callable[[], Awaitable[Result]]) -> Result:
         run = finish.run
-        if await self._services.store.runs.result(run.name):  # a repeat
+        try:  # past the worker's cache, since only the store knows whether this is a repeat
+            agent = (await self._services.store.runs.setup(run, Setup)).agent_name
+        except Superseded:
             return await proceed()
-        # Both are out of reach once the run has let go of its session.
-        agent = (await self._services.setup(run)).agent_name
         own = await self._content(run, await self._run_span(run))
         result = await proceed()
         content: Attributes = {}

@@ -100,4 +100,5 @@ class Run:
         self.check()
         self.tally = self.tally.failing(failure)
         summary = f"{failure.reason} → {why}"
-        await self.local(DECISION, Decided(run=self.ref, failure=failure, why=summary, wait_s=wait_s), summary)
+        decided = Decided(run=self.ref, failure=failure, why=summary, wait_s=wait_s)
+        await self.local(DECISION, decided, summary)
