@@ -51,7 +51,7 @@ class Records(Activities):
             closing.append(Note(text="[The user aborted that turn. Do not resume it unless asked to.]"))
         result, is_first = await self.store.runs.finish(run, result, closing)
         self.services.forget(run)
-        if is_first and setup:
+        if is_first and setup and finish.prompted:
             log.info(
                 "run %s", result.status, extra={"fields": {"reason": result.error and result.error.reason}}
             )

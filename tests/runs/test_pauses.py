@@ -1,0 +1,102 @@
+"""Calls that wait on someone else: approvals, the caller's tools, and sub-agents."""
+
+import pytest
+
+from outlast import InvalidRequest
+from tests.support.provider import Refuse, Say, call, in_turn
+from tests.support.rig import until
+
+GUARDED = 'tools = ["exec"]\napprove = ["exec"]'
+PAY = call("exec", command="echo paid >> effects")
+LOOKUP = {"name": "lookup", "parameters": {"type": "object", "required": ["city"]}}
+
+
+async def pending(run):
+    async def asked():
+        return (await run.status()).pending
+
+    return (await until(asked))[0]
+
+
+async def test_a_guarded_call_runs_only_when_approved(rig):
+    await rig.serve(GUARDED)
+    rig.script(in_turn(PAY, PAY, "Done."))
+    run = await rig.start()
+    first = await pending(run)
+    assert (first.name, first.arguments, first.needs) == ("exec", PAY.calls[0][1], "approval")
+    await run.deny(first.call_id, "Not today.")
+
+    second = await pending(run)
+    assert "Not today." in rig.log[1].results[0] and not rig.effects()
+    with pytest.raises(InvalidRequest, match="waits for no approval"):
+        await run.approve(first.call_id)  # the server gave both calls one id
+    await rig.workflow().execute_update("approve", {"call_id": second.call_id})
+    assert (await run.result()).text == "Done." and rig.effects() == ["paid"]
+
+
+async def test_a_misspelt_guard_is_an_error(rig):
+    await rig.serve('tools = ["exec"]\napprove = ["exce"]')
+    assert "did you mean 'exec'" in (await rig.run()).error.message
+
+
+async def test_the_caller_supplies_a_result(rig):
+    await rig.serve()
+    rig.script(in_turn(call("lookup"), call("lookup", city="Oslo"), "Done."))
+    run = await rig.start(client_tools=[LOOKUP])
+    asked = await pending(run)
+    assert (asked.arguments, asked.needs) == ({"city": "Oslo"}, "result") and asked.deadline
+    await run.tool_result(asked.call_id, {"degrees": 4})
+    assert (await run.result()).status == "completed" and rig.log[-1].results[-1] == '{"degrees":4}'
+
+
+async def test_both_pauses_have_a_deadline(rig):
+    await rig.serve(f"{GUARDED}\ntimeouts = {{ approval = 0.1, client_tool = 0.1 }}")
+    rig.script(in_turn(Say(calls=[*PAY.calls, ("lookup", {"city": "Oslo"})]), "Done."))
+    await rig.run(client_tools=[LOOKUP])
+    unapproved, unanswered = rig.log[-1].results
+    assert "nobody approved" in unapproved and "No result came" in unanswered and not rig.effects()
+
+
+async def test_an_abort_ends_a_pause(rig):
+    await rig.serve(GUARDED)
+    rig.script(lambda _: PAY)
+    run = await rig.start()
+    await pending(run)
+    await run.abort()
+    assert (await run.result()).status == "aborted" and "not run" in (await rig.transcript())[2].text
+
+
+async def test_a_sub_agent_works_in_its_own_session_within_limits(rig):
+    await rig.serve('tools = ["delegate"]\ndelegate = { max_depth = 1, max_children = 2 }')
+    tasks = Say(calls=[("delegate", {"task": task}) for task in ("Count.", "Break.", "One more.")])
+    answers = {"Count.": "Three.", "Break.": Refuse(400, "Unknown field.")}
+    rig.script(lambda seen: answers.get(seen.prompt) or ("Done." if seen.results else tasks))
+    result = await rig.run()
+
+    counted, broke, refused = rig.log[-1].results
+    assert counted == "Three." and "Unknown field." in broke and "its 2 sub-agents" in refused
+    assert (rig.log[1].said_by("user"), rig.log[1].tools) == (["Count."], [])
+    assert result.usage.output == 30
+
+
+async def test_a_sub_agent_is_aborted_with_its_parent(rig):
+    await rig.serve('tools = ["delegate", "ls"]')
+    rig.script(in_turn(call("delegate", task="Look."), call("ls"), Say(then="hang")))
+    run = await rig.start()
+    await until(lambda: len(rig.log) == 3)
+    await run.abort()
+    result = await run.result()
+    assert (result.status, result.usage.output) == ("aborted", 20)
+    await until(lambda: rig.log[-1].closed)
+
+
+async def test_progress_reports_are_asked_of_the_default_agent_only(rig):
+    await rig.serve('tools = ["ls"]\nheartbeat.enabled = true', more="[agents.other]")
+    await rig.run(agent="other")
+    await rig.run(lane="subagent")
+    rig.script(in_turn(Say("Half is sorted.", calls=[("ls", {})]), Say(then="hang")))
+    run = await rig.start()
+    await until(lambda: len(rig.log) == 4)
+    assert ["Progress reports" in seen.text for seen in rig.log] == [False, False, True, True]
+    assert (await run.status()).progress == "Half is sorted."
+    assert "Half is sorted." in str(await rig.workflow().query("__temporal_workflow_metadata"))

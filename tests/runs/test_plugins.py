@@ -1,0 +1,184 @@
+import asyncio
+import sys
+import types
+
+import pytest
+
+from outlast.contracts.messages import Edit
+from outlast.plugin import (
+    Deny,
+    Diagnosis,
+    Harness,
+    Plugin,
+    ProviderError,
+    Reply,
+    Support,
+    Text,
+    ToolContext,
+    tool,
+)
+from tests.support.provider import Say, call, in_turn
+from tests.support.rig import KEYS
+
+LOAD = 'plugins = ["sample"]'
+
+
+@pytest.fixture
+def plugin(monkeypatch):
+    module = types.ModuleType("sample")
+    module.plugin = Plugin("sample")
+    monkeypatch.setitem(sys.modules, "sample", module)
+    return module.plugin
+
+
+class Parrot(Harness):
+    id, label = "parrot", "Says it back"
+
+    def __init__(self, trouble=lambda attempt: None):
+        self.trouble, self.attempts, self.called = trouble, [], []
+
+    def supports(self, query):
+        return Support(query.provider == "main", reason="only main")
+
+    async def run_attempt(self, attempt):
+        self.attempts.append(attempt)
+        self.trouble(attempt)
+        await attempt.save_state({"turns": attempt.session.state.get("turns", 0) + 1})
+        return Reply(parts=(Text(text=attempt.prompt.text.upper()),))
+
+    async def compact(self, attempt):
+        self.called.append("compact")
+
+    async def reset(self, session):
+        self.called.append(("reset", session.state))
+
+    async def dispose(self):
+        self.called.append("dispose")
+
+
+async def test_a_harness_is_chosen_pinned_and_really_called(rig, plugin):
+    plugin.add_harness(parrot := Parrot())
+    await rig.serve(top=LOAD)
+    result = await rig.run("hello")
+    assert (result.text, result.harness, rig.log) == ("HELLO", "parrot", [])
+    assert b"auto_plugin" in b"".join(event.SerializeToString() for event in await rig.history())
+
+    rig.configure('harness = "builtin"', top=LOAD)
+    assert (await rig.run("again")).text == "AGAIN"
+    assert (await (await rig.client.compact(rig.session)).result()).compactions == 1
+    await rig.client.edit(rig.session, Edit(action="reset"))
+    assert (await rig.run()).harness == "builtin"
+    assert (await rig.run("pin", harness="parrot")).text == "PIN"
+    await rig._stack.aclose()
+    assert parrot.called == ["compact", ("reset", {"turns": 2}), "dispose"]
+
+
+async def test_the_environment_beats_the_agent(rig, plugin, monkeypatch):
+    monkeypatch.setenv("OUTLAST_HARNESS", "missing")
+    monkeypatch.setenv("OUTLAST_HARNESS_FALLBACK", "None")
+    await rig.serve('harness = "builtin"')
+    error = (await rig.run()).error
+    assert error.reason == "config" and "unknown harness 'missing'" in error.message
+
+
+@pytest.mark.parametrize("side_effects", [False, True])
+async def test_a_provider_error_rotates_unless_the_turn_had_side_effects(rig, plugin, side_effects):
+    def trouble(attempt):
+        if side_effects:
+            attempt.on_side_effect()
+        if attempt.call.endpoint.key == KEYS["MAIN_KEY_1"]:
+            raise ProviderError(Diagnosis(reason="rate_limit", message="Slow down."))
+
+    plugin.add_harness(parrot := Parrot(trouble))
+    await rig.serve(top=LOAD, keys=2)
+    result = await rig.run()
+    assert (result.status, len(parrot.attempts)) == (("failed", 1) if side_effects else ("completed", 2))
+    assert result.replay_invalid == side_effects
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        (RuntimeError("Broken."), "harness_error"),
+        (ProviderError(Diagnosis(reason="auth", message="Broken.")), "auth"),
+    ],
+)
+async def test_a_failed_harness_is_never_rerun_on_the_builtin_one(rig, plugin, error, reason):
+    def trouble(attempt):
+        raise error
+
+    plugin.add_harness(Parrot(trouble))
+    await rig.serve('fallbacks = ["spare/large"]', top=LOAD)
+    result = await rig.run()
+    assert (result.error.reason, rig.log) == (reason, []) and "Broken." in result.error.message
+
+
+async def test_hooks_see_a_run_and_can_change_it(rig, plugin):
+    events = []
+    for name in ("after_tool_call", "before_compaction", "after_compaction", "run_ended"):
+        plugin.hook(name)(events.append)
+    plugin.hook("before_model_resolve")(lambda event: "spare/small")
+
+    @plugin.hook("before_tool_call")
+    async def guard(event):
+        if event.arguments["command"] == "crash":
+            raise RuntimeError
+        return (
+            Deny("Guests only look.")
+            if event.origin["sender"] == "guest" and ">" in event.arguments["command"]
+            else None
+        )
+
+    await rig.serve('tools = ["exec"]', top=LOAD)
+    commands = ["echo x >> effects", "crash", "seq 1000"]
+    rig.script(in_turn(Say(calls=[("exec", {"command": each}) for each in commands]), "Done."))
+    result = await rig.run(origin={"sender": "guest"})
+    denied, unchecked, _ = rig.log[-1].results
+    assert "Guests only look." in denied and "denied" in unchecked and not rig.effects()
+    assert result.model == "spare/small" and events[1].result == result
+
+    await rig.run()
+    await (await rig.client.compact(rig.session)).result()
+    names = ["AfterToolCall", "RunEnded", "RunEnded", "BeforeCompaction", "AfterCompaction"]
+    assert [type(event).__name__ for event in events] == names
+
+
+async def test_idempotent_calls_run_side_by_side_and_others_in_order(rig, plugin):
+    both, order, keys = asyncio.Barrier(2), [], set()
+
+    @plugin.add_tool
+    @tool(idempotent=True)
+    async def look(context: ToolContext) -> str:
+        """Ends only if another call runs at the same time."""
+        keys.add(context.idempotency_key)
+        await both.wait()
+        return context.origin["sender"]
+
+    @plugin.add_tool
+    @tool(timeout=0.1)
+    async def change(step: int) -> None:
+        """Notes its beginning and its end."""
+        order.append(step)
+        await asyncio.sleep(600 if step == 3 else 0.05)
+        order.append(-step)
+
+    await rig.serve('tools = ["look", "change"]', top=LOAD)
+    rig.script(in_turn(Say(calls=[("look", {})] * 2 + [("change", {"step": n}) for n in (1, 2, 3)]), "Done."))
+    await rig.run(origin={"sender": "ada"})
+    assert rig.log[-1].results[:2] == ["ada", "ada"] and len(keys) == 2
+    assert order == [1, -1, 2, -2, 3] and "timed out" in rig.log[-1].results[-1]
+
+
+async def test_a_plugin_that_fails_to_load_stops_only_the_agents_that_need_it(rig):
+    agents = '[agents.tooled]\ntools = ["its_tool"]\n[agents.guarded]\nplugins = ["no_such_module"]'
+    await rig.serve(top='plugins = ["no_such_module"]', more=agents)
+    assert (await rig.run()).status == "completed"
+    for agent in ("tooled", "guarded"):
+        error = (await rig.run(agent=agent)).error
+        assert error.reason == "config" and "'no_such_module' failed to load" in error.message
+
+
+async def test_file_tools_are_refused_a_workspace_with_the_config(rig):
+    await rig.serve(f'tools = ["read"]\nworkspace = "{rig.home}"')
+    rig.script(lambda _: call("read", path="outlast.toml"))
+    assert (await rig.run()).error.reason == "config" and not rig.log
