@@ -5,6 +5,7 @@ OutlastError
 ├── ConfigError          the operator must change the config or the keys
 ├── StoreError           the store cannot be read or written
 ├── TemporalUnreachable
+├── StartError, DownloadError   of the embedded services, in outlast.local.errors
 ├── NotFound             no such run, session, checkpoint or pending call
 └── SessionBusy
 """

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,8 @@ def _folded(table: object, place: str) -> Table:
         raise ValueError(f"{place} must be a table, with its own [heading]")
     folded = {fold(key): value for key, value in table.items()}
     if len(folded) < len(table):
-        raise ValueError(f"{place} has one key twice, in different letter case; keep one")
+        twice = Counter(map(fold, table)).most_common(1)[0][0]
+        raise ValueError(f"{place} spells {twice!r} in two ways; use lower case throughout")
     return folded
 
 

@@ -54,7 +54,7 @@ def bench(
         model=model,
         fingerprint=fingerprint,
         reason=reason,
-        message=diagnosis.message,
+        message=diagnosis.message.replace("\0", ""),  # which PostgreSQL cannot hold
         strikes=strikes,
         failed_at=now,
         until=until,

@@ -10,6 +10,7 @@ from outlast.policy.state import Closed, Decision, Recovery
 
 OUTAGES = ("overloaded", "server_error", "timeout")
 DEAD_KEY = ("auth", "billing")
+KEY_FAULTS = (*DEAD_KEY, "rate_limit", "config")  # `config`: it cannot be read
 
 QUICK_RETRIES = 2
 QUICK_DELAY_S = 0.5
@@ -31,7 +32,7 @@ def decide(plan: Plan, state: Recovery, fault: Fault, now: float, jitter: float)
     if reason in ("refusal", "harness_error"):
         return give_up(state, error)
     if state.failures >= retry_limit(plan.profiles) and not (
-        reason in DEAD_KEY and _spare_keys(state, fault)
+        reason in KEY_FAULTS and _spare_keys(state, fault)
     ):
         return _at_the_retry_limit(plan, state, error)
     return (
@@ -81,7 +82,7 @@ def _fail_over(
     plan: Plan, state: Recovery, fault: Fault, error: Error, now: float, jitter: float
 ) -> Decision:
     reason, here = fault.diagnosis.reason, state.here
-    curable = reason in (*DEAD_KEY, "rate_limit", "config") or (reason == "overloaded" and not here.outages)
+    curable = reason in KEY_FAULTS or (reason == "overloaded" and not here.outages)
     spare = curable and _spare_keys(state, fault)
     if state.profile:
         state = state.noting(tried=(*here.tried, state.profile))
@@ -124,7 +125,7 @@ def _closed(state: Recovery, fault: Fault, error: Error, now: float) -> Closed:
     if reason in OUTAGES:
         backoff = min(FIRST_BACKOFF_S * 2 ** min(state.here.outages, 10), LAST_BACKOFF_S)
         return Closed(error=error, due=now + (stated or backoff), due_is_a_guess=not stated)
-    if reason not in (*DEAD_KEY, "rate_limit", "config"):
+    if reason not in KEY_FAULTS:
         return Closed(error=error)
     if set(keys.usable) - set(state.rejected):  # a key that was tried earlier has come free
         return Closed(error=error, due=now)

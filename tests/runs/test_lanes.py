@@ -223,12 +223,16 @@ async def test_a_long_run_continues_as_new_and_can_be_followed(rig, monkeypatch)
 
 
 async def test_slow_tools_and_waits_hold_no_model_slot(rig):
-    await rig.serve('tools = ["exec"]', top="lanes = { models = 1, tools = 1 }")
+    await rig.serve(
+        'tools = ["exec"]',
+        top="lanes = { models = 1, tools = 1 }",
+        more='[agents.other]\nmodel = "spare/large"',
+    )
     answers = {"slow": call("exec", command="echo began >> effects; sleep 600"), "wait": rate_limit(600)}
     rig.script(lambda seen: answers.get(seen.prompt, "Done."))
     await rig.start("slow", session=f"{rig.session}-1")
     await rig.start("slow", session=f"{rig.session}-2")
-    await rig.start("wait", session=f"{rig.session}-3", model="spare/large")
+    await rig.start("wait", session=f"{rig.session}-3", agent="other")
     await until(lambda: len(rig.log) == 3 and rig.effects())
     assert (await rig.run()).text == "Done." and rig.effects() == ["began"]
 
