@@ -1,6 +1,6 @@
 """Outlast runs an LLM agent's turn to its end, on Temporal."""
 
-from outlast.client import Client, Run
+from outlast.client import Client, Run, RunInfo, Timeline, events
 from outlast.contracts.request import Image, Request, ToolSpec
 from outlast.contracts.result import Error, Failure, PendingCall, Result, Status, Usage
 from outlast.errors import (
@@ -26,10 +26,13 @@ __all__ = [
     "Request",
     "Result",
     "Run",
+    "RunInfo",
     "SessionBusy",
     "Status",
     "StoreError",
     "TemporalUnreachable",
+    "Timeline",
     "ToolSpec",
     "Usage",
+    "events",
 ]

@@ -1,10 +1,13 @@
 """The `outlast` command. Each subcommand is imported when it is used, so that `run` starts quickly."""
 
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
 
+from outlast.cli.output import harmless
 from outlast.errors import OutlastError
 
 COMMANDS = {
@@ -26,14 +29,32 @@ class Outlast(click.Group):
         command: click.Command = pkgutil.resolve_name(f"{__name__}.{COMMANDS[cmd_name]}")
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand:  # click suggests only among the commands that are loaded
+            raise click.NoSuchCommand(args[0], possibilities=self.list_commands(ctx), ctx=ctx) from None
+
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack a model's characters
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except OutlastError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(harmless(str(error))) from None
+        except click.ClickException as error:
+            vars(error)["message"] = harmless(error.message)
+            raise
 
 
-@click.group(cls=Outlast, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Outlast, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="outlast")
 def cli() -> None:
-    """Runs an LLM agent's turn to its end, on Temporal."""
+    """Runs an LLM agent's turn to its end, on Temporal.
+
+    \b
+    Example:
+      outlast run "Name three rivers."
+    """

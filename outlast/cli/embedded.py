@@ -2,13 +2,19 @@
 
 import click
 
+from outlast.cli.output import say
 from outlast.client.connection import configured_address
 from outlast.errors import InvalidRequest
 
 
 @click.command()
 def up() -> None:
-    """Start the embedded Temporal server and worker in the background."""
+    """Start the embedded Temporal server and worker in the background.
+
+    \b
+    Example:
+      outlast up
+    """
     from outlast.local import embedded
 
     if address := configured_address():
@@ -16,17 +22,18 @@ def up() -> None:
             f"Runs go to {address}, by TEMPORAL_ADDRESS or Temporal's config file, so nothing is started. "
             "Unset that, or start a worker there with `outlast worker`."
         )
-    services = embedded.ensure_up(_say)
+    services = embedded.ensure_up(say)
     click.echo(f"Temporal  {services.address}\nUI        {services.ui_url}")
 
 
 @click.command()
 def down() -> None:
-    """Stop the embedded server, worker and local model. Their data stays."""
+    """Stop the embedded server, worker and local model. Their data stays.
+
+    \b
+    Example:
+      outlast down
+    """
     from outlast.local import embedded
 
-    _say("Stopped." if embedded.down(_say) else "Nothing was running.")
-
-
-def _say(line: str) -> None:
-    click.echo(line, err=True)
+    say("Stopped." if embedded.down(say) else "Nothing was running.")

@@ -1,76 +1,181 @@
 """`outlast run`, `wait` and `abort`."""
 
 import asyncio
-import json
+import shlex
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from urllib.parse import quote
 
 import click
 
-from outlast import Client, Run
-from outlast.client import connection
+from outlast import Client, Result, Run
+from outlast.cli import inputs
+from outlast.cli.common import asynchronous, duration, embedded_services, json_option
+from outlast.cli.following import INTERRUPTED, follow, or_abort
+from outlast.cli.output import say, show, show_json
+from outlast.cli.views import view_for
+from outlast.client.lookup import Started
+from outlast.contracts.base import THINKING_LEVELS, IfBusy, Lane
+from outlast.contracts.names import RunName, checked_session, queue_workflow, session_workflow
+
+if TYPE_CHECKING:
+    from outlast.local.embedded import Services
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_COUNT = click.IntRange(min=1)
 
 
-def _address() -> str:
-    if address := connection.configured_address():
-        return address
-    from outlast.local import embedded
-
-    return embedded.ensure_up(lambda line: click.echo(line, err=True)).address
+def _choice(values: tuple[str, ...]) -> "click.Choice[str]":
+    return click.Choice(values, case_sensitive=False)
 
 
-async def _report(run: Run, as_json: bool) -> None:
-    result = await run.result()
-    if as_json:
-        click.echo(result.model_dump_json())
-    elif result.status == "completed":
-        click.echo(result.text)
-    for line in (*result.warnings, *([result.error.message] if result.error else [])):
-        click.echo(line, err=True)
-    sys.exit(result.status != "completed")
+_REQUEST_OPTIONS = [
+    click.option(
+        "--session", "-s", metavar="SESSION", help="The conversation to go on with. Default: a new one."
+    ),
+    click.option("--agent", metavar="NAME", help="An agent of the config."),
+    click.option("--model", "-m", metavar="PROVIDER/MODEL", help="In place of the agent's model."),
+    click.option("--thinking", type=_choice(THINKING_LEVELS), help="How hard the model thinks."),
+    click.option("--profile", metavar="PROVIDER:KEY", help="Use this key, and never rotate it."),
+    click.option("--harness", metavar="ID", help="Use this harness."),
+    click.option("--workspace", metavar="FOLDER", help="A folder inside the agent's workspace."),
+    click.option("--disable-tools", is_flag=True, help="Offer the model no tools."),
+    click.option("--if-busy", type=_choice(get_args(IfBusy)), help="What to do if the session has a run."),
+    click.option("--lane", type=_choice(get_args(Lane)), help="Its priority when workers are busy."),
+    click.option("--patience", type=duration, help="How long to wait for a provider, such as 15m."),
+    click.option("--max-duration", type=duration, help="End the run after this long."),
+    click.option("--max-steps", type=_COUNT, metavar="N", help="End it after this many replies."),
+    click.option("--max-total-tokens", type=_COUNT, metavar="N", help="End it after this many tokens."),
+    click.option("--max-cost", type=float, metavar="DOLLARS", help="End it once it has cost this much."),
+]
+
+
+def request_options(command: Command) -> Command:
+    """Each but `--session` is named after a field of the request."""
+    for option in reversed(_REQUEST_OPTIONS):
+        command = option(command)
+    return command
 
 
 @click.command()
 @click.argument("prompt")
-@click.option("--session")
-@click.option("--agent")
-@click.option("--id")
-@click.option("--detach", is_flag=True)
-@click.option("--json", "as_json", is_flag=True)
+@request_options
+@click.option("--id", metavar="ID", help="Names the run SESSION@ID. The same name twice is one run.")
+@click.option("--image", "images", type=_FILE, multiple=True, help="Attach an image. May be repeated.")
+@click.option("--output-schema", type=_FILE, help="A JSON Schema that the answer must satisfy.")
+@click.option("--detach", is_flag=True, help="Print the run's name, and do not wait.")
+@json_option
 def run(
-    prompt: str, session: str | None, agent: str | None, id: str | None, detach: bool, as_json: bool
+    prompt: str,
+    session: str | None,
+    images: tuple[Path, ...],
+    output_schema: Path | None,
+    detach: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Send a prompt, and print the answer."""
-    text = sys.stdin.buffer.read().decode("utf-8-sig") if prompt == "-" else prompt
-    address = _address()
+    """Send a prompt, and print the answer.
 
-    async def start() -> None:
-        run = await (await Client.connect(address)).start(text, session=session, agent=agent, id=id)
-        if detach:
-            click.echo(json.dumps({"run": run.name}) if as_json else run.name)
-        else:
+    With - as PROMPT, it is read from stdin. The answer goes to stdout, and progress to stderr.
+    Ctrl-C aborts the run. The exit code is 0 only if the run completed.
+
+    \b
+    Examples:
+      outlast run "Name three rivers."
+      git diff | outlast run --session review --json -
+    """
+    text = inputs.read_prompt(prompt)
+    options["output_schema"] = output_schema and inputs.read_schema(output_schema)
+    inputs.check_request(text, session, options)
+    options["images"] = [inputs.read_image(path) for path in images]
+    services = embedded_services()
+
+    async def go_on(run: Run) -> None:
+        if not detach:
+            say(f"Run {run.name}", dim=True)
+        if services:
+            say(await _link(services, run), dim=True)
+        if not detach:
             await _report(run, as_json)
+        elif as_json:
+            show_json({"run": run.name})
+        else:
+            show(run.name)
 
-    asyncio.run(start())
+    def aborted(result: Result) -> None:
+        view_for(result.run, as_json=as_json).conclude(result, streamed=False)
+
+    async def main() -> bool:
+        client = await Client.connect(services.address if services else None)
+        return await or_abort(client.start(text, session=session, **options), go_on, aborted)
+
+    if not asyncio.run(main()):
+        sys.exit(INTERRUPTED)
 
 
 @click.command()
 @click.argument("run")
-@click.option("--json", "as_json", is_flag=True)
-def wait(run: str, as_json: bool) -> None:
-    """Print the outcome of a queued, running or finished run."""
+@json_option
+@asynchronous
+async def wait(run: str, as_json: bool) -> None:
+    """Print the outcome of a queued, running or finished run.
 
-    async def follow() -> None:
+    Ctrl-C only stops the waiting. The exit code is 0 only if the run completed.
+
+    \b
+    Example:
+      outlast wait "$(outlast run --detach 'Name three rivers.')"
+    """
+    RunName.parse(run)
+    try:
         await _report((await Client.connect()).get(run), as_json)
-
-    asyncio.run(follow())
+    except asyncio.CancelledError:
+        say(f"Stopped waiting. The run goes on; `outlast abort --run {shlex.quote(run)}` ends it.")
+        sys.exit(INTERRUPTED)
 
 
 @click.command()
-@click.argument("session")
-def abort(session: str) -> None:
-    """Abort a session's current run."""
+@click.argument("session", required=False)
+@click.option("--all", "everything", is_flag=True, help="Also abort the prompts that are queued.")
+@click.option("--run", metavar="RUN", help="Abort this run alone, whether it is queued or running.")
+@asynchronous
+async def abort(session: str | None, everything: bool, run: str | None) -> None:
+    """Abort a session's current run.
 
-    async def cancel() -> None:
-        await (await Client.connect()).abort(session)
+    \b
+    Examples:
+      outlast abort review --all
+      outlast abort --run review@first
+    """
+    if run is not None and session is None and not everything:
+        RunName.parse(run)
+        await (await Client.connect()).get(run).abort()
+        say(f"{run} is aborted, unless it had ended.")
+    elif session is not None and run is None:
+        checked_session(session)
+        if await (await Client.connect()).abort(session, all=everything):
+            say(f"Aborted the {'runs' if everything else 'current run'} of session {session!r}.")
+        else:
+            hint = " For a run's name, use --run." if "@" in session else ""
+            say(f"Session {session!r} has no run to abort.{hint}")
+    else:
+        raise click.UsageError("Give either SESSION, with or without --all, or --run RUN.")
 
-    asyncio.run(cancel())
+
+async def _report(run: Run, as_json: bool) -> None:
+    view = view_for(run.name, as_json=as_json)
+    result = await follow(run, view)
+    view.conclude(result, streamed=view.streams)
+    if result.status != "completed":
+        raise click.exceptions.Exit(1)
+
+
+async def _link(services: "Services", run: Run) -> str:
+    workflows = f"{services.ui_url}/namespaces/default/workflows"
+    if isinstance(place := await run.place(), Started):
+        return f"{workflows}/{quote(session_workflow(run.session), safe='')}/{place.execution}/timeline"
+    return f"{workflows}/{quote(queue_workflow(run.session), safe='')}"

@@ -2,5 +2,7 @@
 
 from outlast.client._client import Client
 from outlast.client._run import Run
+from outlast.client.listing import RunInfo
+from outlast.client.timeline import Timeline
 
-__all__ = ["Client", "Run"]
+__all__ = ["Client", "Run", "RunInfo", "Timeline"]

@@ -12,6 +12,7 @@ from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from outlast.client import connection
 from outlast.client._run import Run, unless_gone
 from outlast.client.connection import translated
+from outlast.client.listing import RunInfo, recent_runs
 from outlast.client.lookup import Lookup, Started
 from outlast.client.submitting import submit
 from outlast.contracts.base import IfBusy, Lane, Thinking
@@ -91,6 +92,11 @@ class Client:
 
     async def wait(self, run: str) -> Result:
         return await self.get(run).result()
+
+    async def runs(self, *, session: str | None = None, limit: int = 20) -> list[RunInfo]:
+        """This task queue's running runs, then those that ended last. Queued prompts are not among them."""
+        with translated():
+            return await recent_runs(self.temporal, self.task_queue, session, limit)
 
     async def abort(self, session: str, *, all: bool = False) -> bool:
         """Aborts the session's current run and, with `all`, what is queued. False if there was nothing."""

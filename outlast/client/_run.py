@@ -1,6 +1,7 @@
 """A handle on one run, wherever it is."""
 
 import asyncio
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from typing import Any
 
@@ -11,14 +12,17 @@ from temporalio.client import WorkflowFailureError, WorkflowHandle, WorkflowUpda
 from temporalio.exceptions import ApplicationError, CancelledError
 from temporalio.service import RPCError
 
-from outlast.client.connection import PASSING, translated
+from outlast.client.connection import translated
+from outlast.client.events import Event
 from outlast.client.lookup import Lookup, Place, Queued, Started, describe, is_missing
+from outlast.client.outages import patiently
+from outlast.client.timeline import Timeline, timeline_of
+from outlast.client.watching import Watch
 from outlast.contracts.messages import ID_MEMO, RESULT_MEMO, Settled
 from outlast.contracts.names import RunName, queue_workflow, session_workflow
 from outlast.contracts.result import Error, Result, Status
 from outlast.errors import InvalidRequest, NotFound
 
-OUTAGE_PATIENCE_S = 300
 _LISTING_LAG_S = (0.1, 0.4, 1)
 _WITHDRAWAL_S = 2
 
@@ -38,18 +42,20 @@ class Run:
 
     async def result(self) -> Result:
         """Waits for the outcome, also through a restart of Temporal. A failed run raises nothing."""
-        clock = asyncio.get_running_loop().time
-        down_since = last_error = float("-inf")
         with translated():
-            while True:
-                try:
-                    return self._typed(await self._outcome())
-                except RPCError as error:
-                    down_since = down_since if clock() - last_error < 2 * 60 else clock()
-                    last_error = clock()
-                    if error.status not in PASSING or last_error - down_since > OUTAGE_PATIENCE_S:
-                        raise
-                await asyncio.sleep(1)
+            return self._typed(await patiently(self._outcome))
+
+    def events(self, *, text_interval: float | None = 0.15) -> AsyncGenerator[Event, None]:
+        """All that happens in the run, from its beginning to `Finished`, also through a restart of Temporal.
+
+        Text is looked for every `text_interval` seconds. With None, it comes whole, at the end.
+        """
+        return Watch(self._temporal, self).follow(text_interval)
+
+    async def timeline(self) -> Timeline:
+        """Its steps so far. Needs no worker."""
+        with translated():
+            return await timeline_of(self._temporal, self)
 
     async def abort(self) -> None:
         """Aborts this run and no other. Does nothing if it has ended."""

@@ -1,0 +1,109 @@
+"""Follows a run to its end for `run`, `wait` and `chat`.
+
+asyncio turns the first Ctrl-C into a cancellation of the main task, and the second into KeyboardInterrupt.
+"""
+
+import asyncio
+import os
+import shlex
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import aclosing
+from typing import Any
+
+import click
+
+from outlast import OutlastError, PendingCall, Result, Run, events
+from outlast.cli.output import say
+from outlast.cli.views import View, spelled_out
+
+INTERRUPTED = 130
+"""The exit code that shells give a command after Ctrl-C."""
+ABORT_WAIT_S = 5
+TICK_S = 0.1
+
+
+async def follow(run: Run, view: View) -> Result:
+    """Shows the run's events, and returns its result."""
+    ticking = asyncio.create_task(_tick(view))
+    asking: asyncio.Task[None] | None = None
+    try:
+        async with aclosing(run.events() if view.streams else run.events(text_interval=None)) as news:
+            async for event in news:
+                if asking and isinstance(event, events.Pending):  # it may have been answered elsewhere
+                    asking.cancel()
+                    await asyncio.wait([asking])
+                view.take(event)
+                match event:
+                    case events.Pending(outcome=None, call=call) if call.needs == "approval" and view.can_ask:
+                        asking = asyncio.create_task(_ask(run, call, view))
+                    case events.Finished():
+                        return event.result
+        raise AssertionError("a run's events end with its result")
+    finally:
+        ticking.cancel()
+        if asking:
+            asking.cancel()
+        view.clear()
+
+
+async def or_abort(
+    start: Coroutine[Any, Any, Run], then: Callable[[Run], Awaitable[None]], aborted: Callable[[Result], None]
+) -> bool:
+    """Starts a run and goes on with it. Ctrl-C at any moment aborts that run, and makes this False."""
+    # Shielded: a submission that is cut short may still have been accepted.
+    starting = asyncio.create_task(start)
+    try:
+        await then(await asyncio.shield(starting))
+    except asyncio.CancelledError:
+        if task := asyncio.current_task():
+            task.uncancel()
+        run = await starting
+        await run.abort()
+        try:
+            aborted(await asyncio.wait_for(run.result(), ABORT_WAIT_S))
+        except TimeoutError:
+            say(f"The abort of {shlex.quote(run.name)} is recorded, and holds as soon as a worker sees it.")
+        return False
+    return True
+
+
+async def _tick(view: View) -> None:
+    while view.is_live:
+        await asyncio.sleep(TICK_S)
+        view.tick()
+
+
+async def _ask(run: Run, call: PendingCall, view: View) -> None:
+    try:
+        if call not in (await run.timeline()).pending:  # events are told from the run's beginning
+            return
+        view.clear()
+        say(f"The agent wants to call {spelled_out(call)}", fg="yellow")
+        answer: str | None = ""
+        while answer not in ("y", "yes", "n", "no", None):
+            answer = await _read_answer("Allow it? [y/n] ")
+        if answer is None:
+            say(f"The call waits for `outlast approve {shlex.quote(run.name)}`, or for `outlast deny`.")
+        else:
+            await (run.approve if answer.startswith("y") else run.deny)(call.call_id)
+    except OutlastError as error:
+        say(str(error), fg="red")
+
+
+async def _read_answer(question: str) -> str | None:
+    """A line from the terminal, or None at Ctrl-D. Unlike `input`, it can be cancelled."""
+    import termios
+
+    loop, stdin, ready, line = asyncio.get_running_loop(), sys.stdin.fileno(), asyncio.Event(), b""
+    termios.tcflush(stdin, termios.TCIFLUSH)  # what was typed ahead is no answer to this question
+    click.echo(question, err=True, nl=False)
+    loop.add_reader(stdin, ready.set)
+    try:
+        await ready.wait()
+        line = os.read(stdin, 4096)
+    finally:
+        loop.remove_reader(stdin)
+        if not line:
+            click.echo(err=True)
+    return line.decode(errors="replace").strip().lower() if line else None

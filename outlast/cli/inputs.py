@@ -1,0 +1,98 @@
+"""Reads and checks what a run is given, before anything is downloaded or started for it."""
+
+import io
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from outlast.cli.output import is_terminal, say
+from outlast.client import connection
+from outlast.contracts.base import unknown
+from outlast.contracts.names import checked_session
+from outlast.contracts.request import MAX_PROMPT_BYTES, MAX_REQUEST_BYTES, Image, Request
+from outlast.errors import InvalidRequest
+
+MAX_IMAGE_FILE_BYTES = 200 * 2**20
+
+
+def read_stdin(what: str, limit: int) -> str:
+    """At most one character over the limit, so that endless input ends."""
+    if sys.stdin is None:
+        raise InvalidRequest(f"Stdin is closed, so the {what} cannot be read from it.")
+    not_text = InvalidRequest(f"The {what} on stdin is not UTF-8 text. Convert it, for example with iconv.")
+    reader = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig")
+    try:
+        text = reader.read(limit + 1)
+    except UnicodeDecodeError:
+        raise not_text from None
+    finally:
+        reader.detach()
+    if "\0" in text:
+        raise not_text
+    return text
+
+
+def read_prompt(argument: str) -> str:
+    if argument != "-":
+        return argument
+    if is_terminal(sys.stdin):
+        say("Type the prompt, and end it with Ctrl-D.", dim=True)
+    text = read_stdin("prompt", MAX_PROMPT_BYTES)
+    if len(text.encode()) > MAX_PROMPT_BYTES:
+        raise InvalidRequest(
+            "The prompt on stdin is over the limit of 1 MB. Put the bulk in a workspace file."
+        )
+    return text
+
+
+def read_image(path: Path) -> Image:
+    from outlast import images
+
+    data = _read(path, MAX_IMAGE_FILE_BYTES)
+    try:
+        return images.load(data)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"{path}: {error}") from None
+
+
+def read_schema(path: Path) -> dict[str, Any]:
+    from outlast import schemas
+
+    try:
+        schema = json.loads(_read(path, MAX_REQUEST_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise InvalidRequest(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(schema, dict):
+        raise InvalidRequest(f'{path} must hold a JSON Schema, such as {{"type": "object"}}.')
+    schemas.check_schema(schema, str(path))
+    return schema
+
+
+def check_request(prompt: str, session: str | None, options: dict[str, Any]) -> None:
+    if session is not None:
+        checked_session(session)
+    request = Request.parse({"prompt": prompt, **options})
+    # Another server's workers have a config of their own, and they will say what is wrong.
+    if (request.agent or request.model) and not connection.configured_address():
+        from outlast.config import load_config
+
+        config = load_config()
+        if request.agent and request.agent not in config.agents:
+            raise InvalidRequest(f"--agent: {unknown('agent', request.agent, config.agents)}")
+        if request.model and (provider := request.model.partition("/")[0]) not in (
+            *config.providers,
+            "local",
+        ):
+            raise InvalidRequest(f"--model: {unknown('provider', provider, config.providers)}")
+
+
+def _read(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InvalidRequest(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > limit:
+        raise InvalidRequest(f"{path} has over {limit:,} bytes. Give a smaller file.")
+    return data

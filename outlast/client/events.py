@@ -1,0 +1,128 @@
+"""What `Run.events()` yields, and what a run's timeline is made of."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from outlast.contracts.base import Model
+from outlast.contracts.result import Failure, PendingCall, Result, Usage
+from outlast.contracts.steps import Selection, Trigger
+
+
+class Moment(Model):
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class Span(Moment):
+    """Something that takes time. It comes twice: when it begins, and again with its outcome."""
+
+    ended_at: datetime | None = None
+    outcome: str | None = None
+    """None while it lasts, and `stopped` if the run ended first."""
+
+
+class Queued(Moment):
+    """The session is busy, and the prompt waits for its turn."""
+
+    type: Literal["queued"] = "queued"
+
+
+class NoWorker(Moment):
+    """The next step has been waiting for some seconds: no worker runs, or none has a free slot."""
+
+    type: Literal["no_worker"] = "no_worker"
+    task_queue: str
+
+
+class Began(Moment):
+    type: Literal["began"] = "began"
+    routes: tuple[str, ...]
+    selection: Selection
+
+
+class Text(Moment):
+    """More of the answer. The pieces since the last `TextWithdrawn` add up to the result's text."""
+
+    type: Literal["text"] = "text"
+    text: str
+
+
+class TextWithdrawn(Moment):
+    """All the text so far is no part of the answer."""
+
+    type: Literal["text_withdrawn"] = "text_withdrawn"
+    text: str
+    reason: str
+    """The outcome of its attempt (`tool_calls` for a remark before them), or `replaced`."""
+
+
+class Attempt(Span):
+    """A model call. Its outcome is `answer`, `tool_calls`, or the reason why it was no good."""
+
+    type: Literal["attempt"] = "attempt"
+    number: int
+    model: str
+    profile: str
+    purpose: Literal["answer", "summary"]
+    usage: Usage = Field(default_factory=Usage)
+    cost: float | None = None
+
+
+class Tool(Span):
+    """Its outcome is `done` or `error`; for a sub-agent, the status of that run."""
+
+    type: Literal["tool"] = "tool"
+    name: str
+    sub_agent: str | None = None
+
+
+class Pending(Span):
+    """A call that waits for the caller. Its outcome is `approved`, `denied`, `answered` or `expired`."""
+
+    type: Literal["pending"] = "pending"
+    call: PendingCall
+
+
+class Wait(Span):
+    """Its outcome is `done`."""
+
+    type: Literal["wait"] = "wait"
+    why: str
+    until: datetime
+
+
+class Compaction(Span):
+    """Its outcome is `done`, or the class of its failure."""
+
+    type: Literal["compaction"] = "compaction"
+    trigger: Trigger | None = None
+    tokens_before: int | None = None
+    tokens_after: int | None = None
+
+
+class Progress(Moment):
+    """The agent's own report."""
+
+    type: Literal["progress"] = "progress"
+    text: str
+
+
+class Decision(Moment):
+    """A failure, and what is done about it."""
+
+    type: Literal["decision"] = "decision"
+    failure: Failure
+    why: str
+
+
+class Finished(Moment):
+    """Always the last event."""
+
+    type: Literal["finished"] = "finished"
+    result: Result
+
+
+Step = Began | Attempt | Tool | Pending | Wait | Compaction | Progress | Decision
+"""The events that Temporal's history keeps."""
+Event = Step | Queued | NoWorker | Text | TextWithdrawn | Finished

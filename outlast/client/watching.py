@@ -1,0 +1,146 @@
+"""Follows a live run: its steps from the history, and its text from the attempt's heartbeats."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import suppress
+from typing import Protocol
+
+import temporalio.client
+from temporalio.service import RPCError
+
+from outlast.client import events, lookup
+from outlast.client.connection import translated
+from outlast.client.history import History
+from outlast.client.outages import patiently
+from outlast.client.workers import Neglect
+from outlast.contracts.messages import Settled, Snapshot
+from outlast.contracts.names import queue_workflow, session_workflow
+from outlast.contracts.result import Result
+
+WORKER_CHECK_S = 1.5
+
+
+class Followed(Protocol):
+    name: str
+    session: str
+
+    async def place(self) -> lookup.Place: ...
+    async def turn(self) -> lookup.Started | Settled: ...
+    async def result(self) -> Result: ...
+
+
+class Draft:
+    """The text that a watcher has been given, which each snapshot extends or contradicts."""
+
+    def __init__(self) -> None:
+        self._text = ""
+
+    def extend(self, snapshot: Snapshot) -> Iterator[events.Event]:
+        # Another worker has begun the attempt again, and the model words it differently.
+        if not snapshot.text.startswith(self._text[snapshot.offset :][: len(snapshot.text)]):
+            yield from self.withdraw("replaced")
+        # After a gap, the rest has to wait for the result.
+        if (known := len(self._text) - snapshot.offset) >= 0 and (fresh := snapshot.text[known:]):
+            self._text += fresh
+            yield events.Text(text=fresh)
+
+    def complete(self, answer: str) -> Iterator[events.Event]:
+        if not answer.startswith(self._text):
+            yield from self.withdraw("replaced")
+        yield from self.extend(Snapshot(text=answer))
+
+    def withdraw(self, reason: str) -> Iterator[events.Event]:
+        if text := self._text:
+            self._text = ""
+            yield events.TextWithdrawn(text=text, reason=reason)
+
+
+class Watch:
+    def __init__(self, temporal: temporalio.client.Client, run: Followed) -> None:
+        self._temporal, self._run, self._workflow_id = temporal, run, session_workflow(run.session)
+        self._news: asyncio.Queue[events.Event | Exception] = asyncio.Queue()
+        self._draft = Draft()
+        self._history: History | None = None
+        self._attempt: int | None = None
+        """The number of the one whose text may be the answer."""
+
+    async def follow(self, text_interval: float | None) -> AsyncGenerator[events.Event, None]:
+        sources = [
+            self._read(),
+            self._mind_workers(),
+            *([self._poll(text_interval)] if text_interval else []),
+        ]
+        tasks = [asyncio.create_task(source) for source in sources]
+        for task in tasks:
+            task.add_done_callback(self._pass_on_failure)
+        try:
+            while True:
+                if isinstance(event := await self._news.get(), Exception):
+                    raise event
+                yield event
+                if isinstance(event, events.Finished):
+                    return
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _read(self) -> None:
+        with translated():
+            if isinstance(await patiently(self._run.place), lookup.Queued):
+                self._tell(events.Queued())
+            if isinstance(place := await patiently(self._run.turn), lookup.Started):
+                history = self._history = History(
+                    self._temporal, self._workflow_id, place.execution, self._step
+                )
+                await patiently(lambda: history.read(wait=True))
+        result = await self._run.result()
+        if result.status != "completed":
+            self._tell(*self._draft.withdraw(result.status))
+        self._tell(*self._draft.complete(result.text), events.Finished(result=result))
+
+    def _step(self, _key: int, step: events.Step) -> None:
+        if isinstance(step, events.Attempt) and step.purpose == "answer":
+            self._attempt = None if step.outcome else step.number
+            # A flawed reply stands until it is corrected, since it is delivered once the cap is spent.
+            if step.outcome not in ("answer", "planning_only"):
+                self._tell(*self._draft.withdraw(step.outcome or "replaced"))
+        elif isinstance(step, events.Decision):
+            self._tell(*self._draft.withdraw(step.failure.reason))
+        self._tell(step)
+
+    async def _poll(self, interval: float) -> None:
+        while True:
+            await asyncio.sleep(interval)
+            if self._history and (attempt := self._attempt):
+                with suppress(RPCError):  # the reader of the history judges how long an outage may last
+                    snapshot = await self._snapshot(self._history, attempt)
+                    if snapshot and attempt == self._attempt:
+                        self._tell(*self._draft.extend(snapshot))
+
+    async def _snapshot(self, history: History, attempt: int) -> Snapshot | None:
+        found = await lookup.describe(self._temporal, self._workflow_id, history.execution)
+        for activity in found.raw_description.pending_activities if found else ():
+            if (
+                history.activities.get(activity.activity_id) == attempt
+                and activity.heartbeat_details.payloads
+            ):
+                details = await self._temporal.data_converter.decode(activity.heartbeat_details.payloads)
+                return Snapshot.model_validate(details[0])
+        return None
+
+    async def _mind_workers(self) -> None:
+        neglect = Neglect(self._temporal)
+        while True:
+            await asyncio.sleep(WORKER_CHECK_S)
+            queue = [] if self._history else [queue_workflow(self._run.session)]
+            with suppress(RPCError):
+                if task_queue := await neglect.look(self._workflow_id, *queue):
+                    self._tell(events.NoWorker(task_queue=task_queue))
+
+    def _tell(self, *news: events.Event) -> None:
+        for event in news:
+            self._news.put_nowait(event)
+
+    def _pass_on_failure(self, task: "asyncio.Task[None]") -> None:
+        if not task.cancelled() and isinstance(error := task.exception(), Exception):
+            self._news.put_nowait(error)

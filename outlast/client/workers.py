@@ -1,0 +1,55 @@
+"""Tells from Temporal whether workers are there."""
+
+from datetime import UTC, datetime, timedelta
+
+import temporalio.client
+from temporalio.api.enums.v1 import PendingActivityState, PendingWorkflowTaskState, TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+
+from outlast.client.lookup import describe
+
+# An idle worker polls once a minute, and Temporal lists one for five minutes after its last poll.
+_SILENCE = timedelta(seconds=90)
+
+
+async def polling(temporal: temporalio.client.Client, task_queue: str) -> list[str]:
+    """The workers that have lately asked this task queue for an activity."""
+    request = DescribeTaskQueueRequest(
+        namespace=temporal.namespace,
+        task_queue=TaskQueue(name=task_queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+    )
+    pollers = (await temporal.workflow_service.describe_task_queue(request)).pollers
+    since = datetime.now(UTC) - _SILENCE
+    return sorted(each.identity for each in pollers if each.last_access_time.ToDatetime(UTC) > since)
+
+
+class Neglect:
+    """Notices a task that no worker has taken from one look to the next."""
+
+    def __init__(self, temporal: temporalio.client.Client) -> None:
+        self._temporal = temporal
+        self._waiting: dict[str, str] = {}
+        self._reported: set[str] = set()
+
+    async def look(self, *workflow_ids: str) -> str | None:
+        """The task queue, once for each such task."""
+        before, self._waiting = self._waiting, await self._untaken(workflow_ids)
+        neglected = sorted(before.keys() & self._waiting.keys() - self._reported)
+        self._reported.update(neglected)
+        return self._waiting[neglected[0]] if neglected else None
+
+    async def _untaken(self, workflow_ids: tuple[str, ...]) -> dict[str, str]:
+        tasks = {}
+        for workflow_id in workflow_ids:
+            if not (found := await describe(self._temporal, workflow_id)):
+                continue
+            task = found.raw_description.pending_workflow_task
+            if task.state == PendingWorkflowTaskState.PENDING_WORKFLOW_TASK_STATE_SCHEDULED:
+                tasks[f"{found.run_id} {task.scheduled_time.ToNanoseconds()}"] = found.task_queue
+            for activity in found.raw_description.pending_activities:
+                if activity.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED:
+                    lane = activity.activity_options.task_queue.name or found.task_queue
+                    tasks[f"{found.run_id} {activity.activity_id} {activity.attempt}"] = lane
+        return tasks
