@@ -12,8 +12,18 @@ from outlast.errors import OutlastError
 
 COMMANDS = {
     "run": "running:run",
+    "chat": "chat:chat",
     "wait": "running:wait",
     "abort": "running:abort",
+    "approve": "approvals:approve",
+    "deny": "approvals:deny",
+    "runs": "reviewing:runs",
+    "show": "reviewing:show",
+    "usage": "usage:usage",
+    "sessions": "sessions:sessions",
+    "keys": "keys:keys",
+    "init": "init:init",
+    "doctor": "doctor:doctor",
     "up": "embedded:up",
     "down": "embedded:down",
 }

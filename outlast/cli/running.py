@@ -4,6 +4,7 @@ import asyncio
 import shlex
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 from urllib.parse import quote
@@ -106,12 +107,11 @@ def run(
         else:
             show(run.name)
 
-    def aborted(result: Result) -> None:
-        view_for(result.run, as_json=as_json).conclude(result, streamed=False)
-
     async def main() -> bool:
         client = await Client.connect(services.address if services else None)
-        return await or_abort(client.start(text, session=session, **options), go_on, aborted)
+        return await or_abort(
+            client.start(text, session=session, **options), go_on, partial(conclude_aborted, as_json=as_json)
+        )
 
     if not asyncio.run(main()):
         sys.exit(INTERRUPTED)
@@ -164,6 +164,10 @@ async def abort(session: str | None, everything: bool, run: str | None) -> None:
             say(f"Session {session!r} has no run to abort.{hint}")
     else:
         raise click.UsageError("Give either SESSION, with or without --all, or --run RUN.")
+
+
+def conclude_aborted(result: Result, as_json: bool) -> None:
+    view_for(result.run, as_json=as_json).conclude(result, streamed=False)
 
 
 async def _report(run: Run, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """Tells from Temporal whether workers are there."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 import temporalio.client
@@ -7,10 +8,13 @@ from temporalio.api.enums.v1 import PendingActivityState, PendingWorkflowTaskSta
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 
+from outlast.client.connection import translated
 from outlast.client.lookup import describe
 
 # An idle worker polls once a minute, and Temporal lists one for five minutes after its last poll.
 _SILENCE = timedelta(seconds=90)
+# A worker that has just started takes a moment to poll.
+_PAUSES_S = (0, 0.2, 0.8)
 
 
 async def polling(temporal: temporalio.client.Client, task_queue: str) -> list[str]:
@@ -20,9 +24,14 @@ async def polling(temporal: temporalio.client.Client, task_queue: str) -> list[s
         task_queue=TaskQueue(name=task_queue),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
     )
-    pollers = (await temporal.workflow_service.describe_task_queue(request)).pollers
-    since = datetime.now(UTC) - _SILENCE
-    return sorted(each.identity for each in pollers if each.last_access_time.ToDatetime(UTC) > since)
+    for pause in _PAUSES_S:
+        await asyncio.sleep(pause)
+        with translated():
+            pollers = (await temporal.workflow_service.describe_task_queue(request)).pollers
+        since = datetime.now(UTC) - _SILENCE
+        if found := [each.identity for each in pollers if each.last_access_time.ToDatetime(UTC) > since]:
+            return sorted(found)
+    return []
 
 
 class Neglect:

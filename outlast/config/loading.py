@@ -37,6 +37,13 @@ def added_keys_folder() -> Path:
     return home() / "keys"
 
 
+def added_keys() -> list[Path]:
+    """Each is a key, or marks one in the keychain. Other files there, such as an editor's, are not."""
+    return sorted(
+        path for path in added_keys_folder().glob("*/[!. ]*") if path.suffix in (".key", ".keychain")
+    )
+
+
 def load_config() -> Config:
     return ConfigFile().read()
 
@@ -49,10 +56,14 @@ class ConfigFile:
         self._parsed: tuple[tuple[str, list[Path]], Config] | None = None
 
     def read(self) -> Config:
-        source = self._text(), sorted(added_keys_folder().glob("*/[!.]*"))
+        source = self._text(), added_keys()
         if self._parsed is None or self._parsed[0] != source:
             self._parsed = source, self._parse(*source)
         return self._parsed[1]
+
+    def with_added_keys(self, paths: list[Path]) -> Config:
+        """What the config would be if these were the added keys."""
+        return self._parse(self._text(), paths)
 
     def _text(self) -> str:
         try:
@@ -115,13 +126,19 @@ def _providers(table: Table, added_keys: list[Path]) -> dict[str, Table]:
         providers.setdefault("local", {"base_url": url, "models": {"default": model}})
     for path in added_keys:
         if path.parent.name in providers:
-            keys = providers[path.parent.name].setdefault("keys", [])
-            if isinstance(keys, list):
-                source = {"keychain": f"{path.parent.name}:{path.stem}"}
-                keys.append(
-                    {"name": path.stem, **(source if path.suffix == ".keychain" else {"file": str(path)})}
-                )
+            _add_key(providers[path.parent.name].setdefault("keys", []), path)
     return providers
+
+
+def _add_key(keys: object, path: Path) -> None:
+    """Where two have one name the config's own key stands, and `outlast doctor` reports the other."""
+    if not isinstance(keys, list) or not all(isinstance(key, dict) for key in keys):
+        return  # the schema says what is wrong with them
+    taken = [fold(str(_folded(key, "keys").get("name", number))) for number, key in enumerate(keys, 1)]
+    if fold(path.stem) not in taken:
+        in_keychain = path.suffix == ".keychain"
+        source = {"keychain": f"{path.parent.name}:{path.stem}"} if in_keychain else {"file": str(path)}
+        keys.append({"name": path.stem, **source})
 
 
 def _agents(table: Table) -> dict[str, Table]:

@@ -1,0 +1,65 @@
+"""`outlast chat`."""
+
+import asyncio
+import secrets
+import shlex
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from outlast import Client, InvalidRequest, OutlastError, Run
+from outlast.cli import inputs
+from outlast.cli.common import embedded_services
+from outlast.cli.following import follow, or_abort
+from outlast.cli.output import is_terminal, say
+from outlast.cli.running import conclude_aborted, request_options
+from outlast.cli.views import view_for
+
+
+@click.command()
+@request_options
+def chat(session: str | None, **options: Any) -> None:
+    """Hold a conversation, with line editing.
+
+    Enter sends, and Alt-Enter begins a new line. Ctrl-C aborts the turn, and Ctrl-D leaves.
+
+    \b
+    Example:
+      outlast chat --session review
+    """
+    if not (is_terminal(sys.stdin) and is_terminal(sys.stdout)):
+        raise InvalidRequest("A chat needs a terminal. From a script, use `outlast run --session SESSION -`.")
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.key_binding import KeyBindings
+
+    session = secrets.token_hex(6) if session is None else session
+    inputs.check_request("-", session, options)
+    services = embedded_services()
+    bindings = KeyBindings()
+    bindings.add("escape", "enter")(lambda press: press.current_buffer.insert_text("\n"))
+    editor: PromptSession[str] = PromptSession([("bold", "> ")], key_bindings=bindings)
+
+    # Each turn is a `run` of its own, so that each has its own first Ctrl-C.
+    with asyncio.Runner() as runner:
+        client = runner.run(Client.connect(services.address if services else None))
+        say(f"Session {session}. Ctrl-C aborts a turn, and Ctrl-D leaves.", dim=True)
+        while True:
+            try:
+                if (prompt := editor.prompt()).strip():
+                    start = client.start(prompt, session=session, **options)
+                    runner.run(or_abort(start, _show_turn, partial(conclude_aborted, as_json=False)))
+                    say("")
+            except KeyboardInterrupt:
+                continue
+            except EOFError:
+                break
+            except OutlastError as error:
+                say(f"Error: {error}", fg="red")
+    say(f"To go on: outlast chat --session {shlex.quote(session)}", dim=True)
+
+
+async def _show_turn(run: Run) -> None:
+    view = view_for(run.name)
+    view.conclude(await follow(run, view), streamed=view.streams)

@@ -1,0 +1,133 @@
+"""`outlast doctor`."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import AsyncIterator
+
+import click
+
+from outlast import Client, OutlastError
+from outlast.cli.common import asynchronous, json_option
+from outlast.cli.findings import Finding, ok, problem, warning
+from outlast.cli.key_checks import check_keys
+from outlast.cli.output import counted, show, show_json
+from outlast.cli.storage import open_store
+from outlast.client import connection, workers
+from outlast.config import Config, config_path, load_config
+from outlast.config.loading import NO_MODEL
+from outlast.contracts import names
+from outlast.harnesses.builtin import Builtin
+from outlast.harnesses.registry import Registry
+from outlast.local import embedded
+from outlast.plugin_host import PluginHost
+from outlast.policy.cooldowns import Bench
+from outlast.providers import transport
+from outlast.tools.toolbox import Toolbox
+
+_MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
+
+
+@click.command()
+@json_option
+@asynchronous
+async def doctor(as_json: bool) -> None:
+    """Check the config, Temporal, the workers, the store, plugins and each key.
+
+    Each key is sent to its own provider, in a request that costs nothing.
+    The exit code is 1 if there is a problem.
+
+    \b
+    Example:
+      outlast doctor
+    """
+    findings = []
+    async for finding in _findings():
+        findings.append(finding)
+        if not as_json:
+            mark, color = _MARKS[finding.level]
+            show(f"{mark} {finding.subject}: {finding.message}", fg=color)
+    if as_json:
+        show_json(findings)
+    if any(finding.level == "problem" for finding in findings):
+        sys.exit(1)
+
+
+async def _findings() -> AsyncIterator[Finding]:
+    config = None
+    try:
+        config = load_config()
+        path = config_path()
+        yield ok(
+            "config", f"{path} is valid." if path.exists() else "There is none; `outlast init` writes one."
+        )
+    except OutlastError as error:
+        yield problem("config", f"{error} (The store, plugins and keys are checked once that is mended.)")
+    try:
+        async for finding in _check_temporal():
+            yield finding
+    except OutlastError as error:
+        yield problem("Temporal", error)
+    if config is None:
+        return
+    benches: list[Bench] = []
+    try:
+        with open_store(config) as store:
+            benches = await store.profiles.benches()
+            yield ok("store", f"{store.database.file or store.database.url} is open and up to date.")
+    except OutlastError as error:
+        yield problem("store", error)
+    async for finding in _check_agents(config):
+        yield finding
+    for finding in await check_keys(config, benches):
+        yield finding
+
+
+async def _check_temporal() -> AsyncIterator[Finding]:
+    address, cure = connection.configured_address(), "outlast worker"
+    if address is None:
+        if (services := embedded.running()) is None:
+            yield ok("Temporal", "The embedded server is down; `outlast run` or `outlast up` starts it.")
+            return
+        address, cure = services.address, "outlast up"
+    client = await Client.connect(address)
+    main = client.task_queue
+    lanes = [main, names.tool_lane(main), names.compaction_lane(main), names.watch_lane(main)]
+    polling = await asyncio.gather(*(workers.polling(client.temporal, lane) for lane in lanes))
+    yield ok("Temporal", f"{address} answers, in the namespace {client.temporal.namespace}.")
+    for lane, found in zip(lanes, polling, strict=True):
+        if found:
+            yield ok(f"lane {lane}", f"{counted(len(found), 'worker')}: {', '.join(found)}.")
+        else:
+            yield problem(f"lane {lane}", f"No worker serves it. Start one with `{cure}`.")
+
+
+async def _check_agents(config: Config) -> AsyncIterator[Finding]:
+    """Loads the plugins as a worker would, since agents name their tools and harnesses."""
+    logging.getLogger(PluginHost.__module__).addHandler(logging.NullHandler())  # failures are findings here
+    async with transport.new_client() as http:
+        harnesses, toolbox = Registry(Builtin(http)), Toolbox()
+        plugins = PluginHost(harnesses, toolbox)
+        plugins.load_installed()
+        plugins.load_modules(config.plugins)
+    for name in plugins.loaded:
+        yield ok(f"plugin {name}", "It loads.")
+    for name, why in plugins.failed.items():
+        yield problem(f"plugin {name}", f"It fails to load: {why}. Install or mend it, or take it out.")
+    for name, agent in config.agents.items():
+        subject = f"agent {name}"
+        try:
+            plugins.require(agent.plugins)
+            # An MCP server would have to be started to name its tools.
+            own = [tool for tool in agent.tools if tool.lower().partition("__")[0] not in config.mcp]
+            await toolbox.named(own, config.mcp)
+        except OutlastError as error:
+            yield problem(subject, error)
+            continue
+        if agent.model:
+            yield ok(subject, ", then ".join(agent.routes) + ".")
+        elif connection.configured_address():
+            yield problem(subject, NO_MODEL)
+        else:
+            cure = "Add a key with `outlast keys add PROVIDER`, or set `model`."
+            yield warning(subject, f"It has no model but the small local one, for trying Outlast out. {cure}")

@@ -1,0 +1,53 @@
+"""`outlast init`."""
+
+import click
+
+from outlast.cli.output import say
+from outlast.config import config_path
+from outlast.errors import ConfigError
+
+TEMPLATE = """\
+# Outlast's config. A change holds from the next run on, and `outlast doctor` checks it.
+
+[agents.default]  # other agents, such as [agents.writer], inherit from this one
+## With no model, Outlast uses the providers whose keys it finds.
+# model = "openai/gpt-5"
+# fallbacks = ["openai/gpt-5-mini", "work/large"]  # tried in order when the model cannot answer
+# instructions = "You keep the books."
+# thinking = "medium"  # off, minimal, low, medium, high or xhigh
+# tools = ["read", "write", "edit", "ls", "exec"]  # none unless listed; exec is no sandbox
+# approve = ["exec"]  # these wait for your yes
+# workspace = "~/agent/{session}"  # where the tools work
+# patience = "15m"  # how long a run waits for a provider to recover
+
+## Well-known providers need no section: only their usual variable, or `outlast keys add PROVIDER`.
+# [providers.work]
+# api = "openai-chat"  # or anthropic, openai-responses, gemini
+# base_url = "https://llm.example.com/v1"
+# keys = [{ env = "WORK_KEY_1" }, { env = "WORK_KEY_2" }]  # where they are, never the keys themselves
+# models.large.context_window = 200000
+"""
+
+
+@click.command()
+def init() -> None:
+    """Write a short config with comments, unless there is one.
+
+    \b
+    Example:
+      outlast init
+    """
+    path = config_path()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(TEMPLATE)
+    except OSError as error:
+        if path.exists():
+            raise ConfigError(
+                f"{path} exists, and is left as it is. Edit it, or move it away first."
+            ) from None
+        raise ConfigError(
+            f"Cannot write {path}: {error.strerror}. OUTLAST_CONFIG names another place."
+        ) from None
+    say(f"Wrote {path}. Edit it, and then run `outlast doctor`.")

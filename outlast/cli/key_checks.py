@@ -1,0 +1,104 @@
+"""Checks each key for `outlast doctor`: here, and with a free request to its provider."""
+
+import asyncio
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import httpx
+
+from outlast.cli.findings import Finding, ok, problem, warning
+from outlast.cli.key_states import KeyState, key_states, routed_providers
+from outlast.config import Config
+from outlast.config.loading import added_keys
+from outlast.contracts.base import Api
+from outlast.contracts.transcript import Prompt
+from outlast.keys import Keys, Profile, key_files, profiles_of
+from outlast.policy.cooldowns import Bench
+from outlast.providers import transport
+from outlast.providers.base import Call, Endpoint
+from outlast.providers.errors import diagnose
+
+ANSWER_WAIT_S = 10
+
+_MODEL_LISTS: dict[Api, str] = {
+    "openai-chat": "/models",
+    "openai-responses": "/models",
+    "anthropic": "/v1/models",
+    "gemini": "/v1beta/models",
+}
+# OpenRouter lists its models to anyone.
+_OTHER_PATHS = {"openrouter.ai": "/key"}
+
+
+async def check_keys(config: Config, benches: list[Bench]) -> list[Finding]:
+    keys = Keys()
+    states = await key_states(config, keys, benches)
+
+    async def check(http: httpx.AsyncClient, name: str, profile: Profile) -> list[Finding]:
+        state, provider = states.get(profile.id), config.providers[name]
+        subject = f"key {profile.id}" if state else f"provider {name}"
+        if state and state.unreadable:
+            return [problem(subject, state.unreadable)]
+        key = await keys.read(profile.source)
+        endpoint = Endpoint(name, provider.api, provider.base_url, key, provider.headers)
+        return [await _ask_provider(http, subject, endpoint), *_local_faults(subject, profile, state)]
+
+    async with transport.new_client() as http:
+        checked = await asyncio.gather(
+            *(
+                check(http, name, profile)
+                for name, provider in config.providers.items()
+                for profile in profiles_of(name, provider)
+                if profile.id in states or name in routed_providers(config)
+            )
+        )
+    return [*(finding for findings in checked for finding in findings), *_unused_files(config)]
+
+
+def _local_faults(subject: str, profile: Profile, state: KeyState | None) -> Iterator[Finding]:
+    if profile.source and (file := profile.source.file) and Path(file).stat().st_mode & 0o077:
+        yield problem(subject, f"Other users have access to its file. Run `chmod 600 {shlex.quote(file)}`.")
+    for benching in state.benched if state else ():
+        yield warning(
+            subject, f"It is {benching} Once that is mended, run `outlast keys reset {profile.id}`."
+        )
+
+
+def _unused_files(config: Config) -> Iterator[Finding]:
+    accounts = {source.keychain for provider in config.providers.values() for source in provider.keys}
+    for path in added_keys():
+        profile = f"{path.parent.name}:{path.stem}"
+        if not (path in key_files(config.providers) or (path.suffix == ".keychain" and profile in accounts)):
+            yield warning(
+                f"key {profile}",
+                f"{path} is not used: its provider is gone, or another key has its name. "
+                f"Rename it, or run `outlast keys remove {shlex.quote(profile)}`.",
+            )
+
+
+async def _ask_provider(http: httpx.AsyncClient, subject: str, endpoint: Endpoint) -> Finding:
+    render, _ = transport.PROTOCOLS[endpoint.api]
+    path = _OTHER_PATHS.get(endpoint.host, _MODEL_LISTS[endpoint.api])
+    try:
+        headers = httpx.Headers(render(Call(endpoint, "any", [Prompt(text="any")])).headers)
+        headers.update(endpoint.headers)
+        base = httpx.URL(endpoint.base_url)
+        url = base.copy_with(path=base.path.rstrip("/") + path)
+        async with asyncio.timeout(ANSWER_WAIT_S):
+            response = await http.get(url, headers=headers, timeout=None)
+    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError) as error:
+        cure = f"Check the network, and `base_url` and `headers` of providers.{endpoint.provider}."
+        return problem(subject, f"Cannot reach {endpoint.host} ({type(error).__name__}). {cure}")
+    if response.is_success:
+        return ok(subject, f"{endpoint.host} accepts it." if endpoint.key else f"{endpoint.host} answers.")
+    said = diagnose(response.status_code, response.headers, response.text, key=endpoint.key)
+    if said.reason == "billing":
+        return problem(subject, f"{said.message} Add credit, or add another key with `outlast keys add`.")
+    # A key may be allowed to call a model, but not to list them.
+    if said.reason == "auth" and response.status_code != httpx.codes.FORBIDDEN:
+        return problem(subject, f"{said.message} Get a valid key, and put it in its place.")
+    return warning(
+        subject,
+        f"Not checked, since {endpoint.host} lists no models: {said.message} Try it with `outlast run`.",
+    )

@@ -1,0 +1,325 @@
+"""`outlast sessions`. It reads the store itself, but writes only through a worker, which holds the
+session's workflow ID meanwhile, so that no change races a run."""
+
+import asyncio
+import sys
+import time
+
+import click
+
+from outlast import Client, InvalidRequest, OutlastError, SessionBusy
+from outlast.cli.common import asynchronous, duration, embedded_services, json_option
+from outlast.cli.following import INTERRUPTED, follow, or_abort
+from outlast.cli.output import clock, counted, harmless, is_terminal, say, show, show_json
+from outlast.cli.running import conclude_aborted
+from outlast.cli.storage import open_store
+from outlast.cli.tables import show_table
+from outlast.cli.transcripts import worded
+from outlast.cli.views import view_for
+from outlast.cli.waiting import minding_workers
+from outlast.client import Run, workers
+from outlast.contracts.messages import Edit
+from outlast.contracts.names import checked_session
+from outlast.policy.tokens import clip
+from outlast.store.sessions import Session
+
+SHOWN_CHARS = 2000
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask. Needed when there is no terminal.")
+
+
+@click.group()
+def sessions() -> None:
+    """Read, compact, restore and delete conversations.
+
+    SESSION is a session's key or its id.
+
+    \b
+    Example:
+      outlast sessions list
+    """
+
+
+@sessions.command("list")
+@json_option
+@asynchronous
+async def list_sessions(as_json: bool) -> None:
+    """List the sessions, the most recently used first.
+
+    \b
+    Example:
+      outlast sessions list
+    """
+    with open_store() as store:
+        found = await store.sessions.all()
+    if as_json:
+        show_json([_facts(each) for each in found])
+    elif not found:
+        say("There are no sessions. `outlast run` starts one.")
+    else:
+        rows = ((each.key, each.id, each.state.agent, each.length, clock(each.updated_at)) for each in found)
+        show_table(["Session", "Id", "Agent", ">Entries", "Last used"], rows)
+
+
+@sessions.command("show")
+@click.argument("session")
+@click.option("--last", "-n", type=click.IntRange(min=1), default=20, metavar="N", help="Default: 20.")
+@json_option
+@asynchronous
+async def show_session(session: str, last: int, as_json: bool) -> None:
+    """Print a session's last entries.
+
+    \b
+    Example:
+      outlast sessions show review --last 4
+    """
+    with open_store() as store:
+        found = await store.sessions.find(checked_session(session))
+        entries = [each async for each in store.sessions.transcript(found, after=max(found.length - last, 0))]
+    if as_json:
+        show_json(_facts(found) | {"entries": entries})
+        return
+    show(
+        f"{found.key} · id {found.id} · agent {found.state.agent} · {len(entries)} of {found.length} entries"
+    )
+    for entry in entries:
+        speaker, text = worded(entry.body)
+        show(f"\n{entry.position} · {speaker} · {clock(entry.at)}", fg="cyan")
+        show(clip(text, SHOWN_CHARS).rstrip())
+
+
+@sessions.command()
+@click.argument("session")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead.")
+@asynchronous
+async def export(session: str, as_json: bool) -> None:
+    """Print the whole transcript, as a line of JSON for each entry.
+
+    \b
+    Example:
+      outlast sessions export review > review.jsonl
+    """
+    with open_store() as store:
+        found = await store.sessions.find(checked_session(session))
+        if as_json:
+            show_json(_facts(found) | {"entries": [each async for each in store.sessions.transcript(found)]})
+        else:
+            async for entry in store.sessions.transcript(found):
+                show_json(entry)
+
+
+@sessions.command()
+@click.argument("session")
+@json_option
+@asynchronous
+async def checkpoints(session: str, as_json: bool) -> None:
+    """List the checkpoints that a session's compactions have left.
+
+    \b
+    Example:
+      outlast sessions checkpoints review
+    """
+    with open_store() as store:
+        found = await store.sessions.checkpoints((await store.sessions.find(checked_session(session))).key)
+    if as_json:
+        show_json(found)
+    elif not found:
+        say("The session has no checkpoints. Each compaction leaves one.")
+    else:
+        rows = (
+            (each.number, clock(each.at), each.trigger, each.position, each.tokens_before, each.tokens_after)
+            for each in found
+        )
+        show_table([">Checkpoint", "At", "Trigger", ">Entries", ">Tokens before", ">Tokens after"], rows)
+
+
+@sessions.command()
+@click.argument("session")
+@json_option
+@asynchronous
+async def compact(session: str, as_json: bool) -> None:
+    """Summarise a session's older turns now.
+
+    A failure changes nothing, and is reported with its class.
+
+    \b
+    Example:
+      outlast sessions compact review
+    """
+
+    async def report(run: Run) -> None:
+        view = view_for(run.name, as_json=as_json)
+        result = await follow(run, view)
+        view.conclude(result, streamed=True)
+        if result.status != "completed":
+            raise click.exceptions.Exit(1)
+        say(f"Session {key!r} is compacted.")
+
+    key = (await _current(session)).key
+    client = await _attended_client()
+    if not await or_abort(client.compact(key), report, lambda result: conclude_aborted(result, as_json)):
+        sys.exit(INTERRUPTED)
+
+
+@sessions.command()
+@click.argument("session")
+@click.argument("checkpoint", type=click.IntRange(1, 2**31 - 1))
+@asynchronous
+async def restore(session: str, checkpoint: int) -> None:
+    """Bring back the transcript as it was just before a compaction.
+
+    The one that it replaces stays readable by its id.
+
+    \b
+    Example:
+      outlast sessions restore review 1
+    """
+    before = await _current(session)
+    await _edit(await _attended_client(), before.key, Edit(action="restore", checkpoint=checkpoint))
+    say(f"Session {before.key!r} is back at checkpoint {checkpoint}. What it held is kept as {before.id}.")
+
+
+@sessions.command()
+@click.argument("session")
+@click.argument("new_session")
+@click.option("--checkpoint", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Copy it as it was then.")
+@asynchronous
+async def branch(session: str, new_session: str, checkpoint: int | None) -> None:
+    """Copy a session under a new key.
+
+    \b
+    Example:
+      outlast sessions branch review second-opinion
+    """
+    checked_session(new_session)
+    source = await _find(session)
+    edit = Edit(action="branch", source=source.id, checkpoint=checkpoint)
+    await _edit(await _attended_client(), new_session, edit)
+    say(f"Session {new_session!r} is a copy of {session!r}.")
+
+
+@sessions.command()
+@click.argument("session")
+@asynchronous
+async def reset(session: str) -> None:
+    """Start a session afresh, under a new id.
+
+    The old transcript stays readable by its id.
+
+    \b
+    Example:
+      outlast sessions reset review
+    """
+    before = await _current(session)
+    await _edit(await _attended_client(), before.key, Edit(action="reset"))
+    say(f"Session {before.key!r} is empty. What it held is kept as {before.id}.")
+
+
+@sessions.command()
+@click.argument("session")
+@yes_option
+def delete(session: str, yes: bool) -> None:
+    """Delete a session's transcripts and checkpoints for good.
+
+    \b
+    Example:
+      outlast sessions delete second-opinion --yes
+    """
+
+    async def carry_out() -> None:
+        await _edit(await _attended_client(), key, Edit(action="delete"))
+
+    key = asyncio.run(_current(session)).key
+    _confirm(f"Delete session {key!r} for good?", yes)
+    asyncio.run(carry_out())
+    say(f"Deleted session {key!r}.")
+
+
+@sessions.command()
+@click.option("--older-than", type=duration, required=True, help="Unused for this long, such as 30d.")
+@click.option("--dry-run", is_flag=True, help="Only list them.")
+@yes_option
+@json_option
+def prune(older_than: float, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Delete the sessions that have not been used for some time. Busy ones are skipped.
+
+    \b
+    Example:
+      outlast sessions prune --older-than 30d --yes
+    """
+    cutoff = time.time() - older_than
+    with open_store() as store:
+        idle = [
+            each.key for each in asyncio.run(store.sessions.all()) if each.updated_at.timestamp() <= cutoff
+        ]
+    deleted: list[str] = []
+    if idle and not dry_run:
+        _confirm(f"Delete {counted(len(idle), 'session')} for good?", yes)
+        deleted = asyncio.run(_delete_if_idle(idle, cutoff))
+    if as_json:
+        show_json({"idle": idle, "deleted": deleted})
+    elif dry_run:
+        for key in idle:
+            show(key)
+    say(
+        f"{'Would delete' if dry_run else 'Deleted'} {counted(len(idle if dry_run else deleted), 'session')}."
+    )
+
+
+async def _delete_if_idle(keys: list[str], cutoff: float) -> list[str]:
+    client, deleted = await _attended_client(), []
+    for key in keys:
+        try:
+            if await _edit(client, key, Edit(action="delete", idle_since=cutoff)):
+                deleted.append(key)
+            else:
+                say(f"Skipped {key!r}, which was used meanwhile.")
+        except SessionBusy:
+            say(f"Skipped {key!r}, which is busy.")
+    return deleted
+
+
+def _facts(session: Session) -> dict[str, object]:
+    return session.model_dump(exclude={"state"}) | {
+        "agent": session.state.agent,
+        "harness": session.state.harness,
+    }
+
+
+def _confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not is_terminal(sys.stdin):
+        raise InvalidRequest(f"{question} There is no terminal to ask on, so add --yes.")
+    click.confirm(harmless(question), abort=True, err=True)
+
+
+async def _find(key_or_id: str) -> Session:
+    with open_store() as store:
+        return await store.sessions.find(checked_session(key_or_id))
+
+
+async def _current(key_or_id: str) -> Session:
+    session = await _find(key_or_id)
+    if not session.is_current:
+        raise InvalidRequest(
+            f"{key_or_id} is an earlier transcript of session {session.key!r}, and can only be read or "
+            "branched. To change the session as it is now, give its key."
+        )
+    return session
+
+
+async def _attended_client() -> Client:
+    """Refuses where no worker is known, since the change would lie in wait for one, holding the session."""
+    services = embedded_services()
+    client = await Client.connect(services.address if services else None)
+    if not await workers.polling(client.temporal, client.task_queue):
+        raise OutlastError(
+            f"No worker serves the task queue {client.task_queue!r}, so nothing was changed. "
+            "Start one with `outlast worker`, and try again."
+        )
+    return client
+
+
+async def _edit(client: Client, key: str, edit: Edit) -> bool:
+    return await minding_workers(client, key, client.edit(key, edit))

@@ -1,0 +1,38 @@
+"""Tables. Every cell is plain text to rich, never markup."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from outlast.cli.output import harmless, is_terminal
+
+_UNLIMITED = 10_000
+
+
+def console() -> Console:
+    """Folds no line for a pipe, so that grep finds whole rows."""
+    return Console(width=None if is_terminal(sys.stdout) else _UNLIMITED)
+
+
+def cell(text: object, style: str = "") -> Text:
+    return Text(harmless(str(text)), style)
+
+
+def new_table(*headings: str) -> Table:
+    """A heading that begins with `>` is aligned to the right."""
+    table = Table(box=None, pad_edge=False, header_style="bold dim")
+    for heading in headings:
+        table.add_column(
+            heading.removeprefix(">"), justify="right" if heading.startswith(">") else "left", overflow="fold"
+        )
+    return table
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = new_table(*headings)
+    for row in rows:
+        table.add_row(*(each if isinstance(each, Text) else cell(each) for each in row))
+    console().print(table)

@@ -1,0 +1,35 @@
+"""Words a stored entry for a reader."""
+
+import json
+
+from outlast.contracts.transcript import (
+    Body,
+    Correction,
+    Note,
+    Prompt,
+    Reply,
+    SetAside,
+    Shrink,
+    Summary,
+    ToolResult,
+)
+
+
+def worded(body: Body) -> tuple[str, str]:
+    """Who speaks, and what they say."""
+    match body:
+        case Prompt():
+            return "user", body.text + "\n[image]" * len(body.images)
+        case Reply():
+            calls = [f"→ {each.name} {json.dumps(each.arguments, ensure_ascii=False)}" for each in body.calls]
+            return body.model, "\n".join(filter(None, [body.text, *calls]))
+        case ToolResult():
+            return "tool error" if body.is_error else "tool", body.text + "\n[image]" * len(body.images)
+        case Summary():
+            return f"summary of the entries before {body.kept_from}", body.text
+        case Note() | Correction():
+            return body.kind, body.text
+        case SetAside():
+            return "mark", f"Later requests leave out the {body.what.replace('_', ' ')} above."
+        case Shrink():
+            return "mark", "Later requests send the images above at a smaller size."
