@@ -167,6 +167,7 @@ class SettingUp:
             name: Offered(
                 spec=tool.spec,
                 how=how(name, idempotent=tool.idempotent, timeout_s=tool.timeout_s or agent.timeouts.tool),
+                fails_if_unknown=tool.if_unknown == "fail",
             )
             for name, tool in (await toolbox.named(agent.tools, self.config.mcp)).items()
         }

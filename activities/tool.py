@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic_core import to_json
 from temporalio import activity
 
-from activities.claims import claim
+from activities.claims import Claim, claim
 from activities.services import Activities
 from outlast import schemas
 from outlast.contracts.base import unknown
@@ -47,11 +47,13 @@ class Tools(Activities):
     @activity.defn(name=TOOL.name)
     async def tool(self, invoke: Invoke) -> Invoked:
         run, ref = invoke.run, invoke.call
-        if activity.info().attempt > 1 and (
-            done := await self.store.runs.recall(run, _result_key(ref), Invoked)
-        ):
-            return done
+        claimed = claim_key(ref.position, ref.index)
         setup, call = await self._read(run, ref)
+        if activity.info().attempt > 1:
+            if done := await self.store.runs.recall(run, _result_key(ref), Invoked):
+                return done
+            if await self.store.runs.recall(run, claimed, Claim):
+                return await self._unknown(run, ref, setup)
         if not invoke.screened and (objection := await self._objection(run, setup, call)):
             return await self._settle(run, ref, ToolOutput(objection, is_error=True))
         try:
@@ -60,17 +62,9 @@ class Tools(Activities):
             return await self._settle(
                 run, ref, ToolOutput(f"The tool is not available: {error}", is_error=True)
             )
-
-        if not ref.idempotent and not await claim(self.store, run, claim_key(ref.position, ref.index)):
-            lost = (
-                f"The worker that ran {call.name} ({call.id}) was lost. Check whether the call took effect."
-            )
-            error_ = Error(reason="tool_outcome_unknown", message=lost) if tool.if_unknown == "fail" else None
-            return await self._settle(
-                run, ref, ToolOutput(UNKNOWN_OUTCOME, is_error=True), ran=True, error=error_
-            )
-        output = await _run(tool, call, _context(run, ref, setup))
-        return await self._conclude(run, ref, setup, call, output)
+        if not ref.idempotent and not await claim(self.store, run, claimed):
+            return await self._unknown(run, ref, setup)
+        return await self._conclude(run, ref, setup, call, await _run(tool, call, _context(run, ref, setup)))
 
     @activity.defn(name=SCREEN.name)
     async def screen_call(self, invoke: Invoke) -> Screened:
@@ -146,6 +140,15 @@ class Tools(Activities):
             if isinstance(answer, Deny):
                 return f"The call was denied: {answer.reason}"
         return None
+
+    async def _unknown(self, run: RunRef, ref: CallRef, setup: Setup) -> Invoked:
+        lost = f"The worker that ran {ref.name} ({ref.id}) was lost. Check whether the call took effect."
+        error = (
+            Error(reason="tool_outcome_unknown", message=lost)
+            if setup.tools[ref.name].fails_if_unknown
+            else None
+        )
+        return await self._settle(run, ref, ToolOutput(UNKNOWN_OUTCOME, is_error=True), ran=True, error=error)
 
     async def _conclude(
         self, run: RunRef, ref: CallRef, setup: Setup, call: ToolCall, output: ToolOutput

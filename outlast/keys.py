@@ -104,8 +104,9 @@ class Keys:
         """Makes every key within reach known to redaction, also those that no run has used yet."""
         variables = [name for usual in KNOWN.values() for name in usual.key_variables]
         variables += [server.token_env for server in config.mcp.values() if server.token_env]
+        variables += [source.env for source in _sources(config.providers) if source.env]
         for name in (*variables, "TEMPORAL_API_KEY"):
-            redaction.remember(os.environ.get(name, "").strip())
+            redaction.remember_variable(name)
         for source in _sources(config.providers):
             if source.command is None:
                 with suppress(ConfigError):

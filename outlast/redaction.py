@@ -16,6 +16,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _keys: tuple[str, ...] = ()
+_key_variables: set[str] = set()
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -25,6 +26,11 @@ def remember(key: str) -> None:
     if len(key) >= MIN_KEY_LENGTH and key not in _keys:
         # Longest first, in case one key contains another.
         _keys = tuple(sorted((*_keys, key), key=len, reverse=True))
+
+
+def remember_variable(name: str) -> None:
+    _key_variables.add(name)
+    remember(os.environ.get(name, "").strip())
 
 
 def redact(text: str) -> str:
@@ -61,5 +67,7 @@ def environment_without_keys(allowed: Collection[str] = ()) -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if (name in allowed or not _SECRET_NAME.search(name)) and redact(value) == value
+        if (name in allowed or not _SECRET_NAME.search(name))
+        and name not in _key_variables
+        and redact(value) == value
     }

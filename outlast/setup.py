@@ -23,6 +23,7 @@ class Offered(Model):
     spec: ToolSpec
     how: CallRef
     """The template for its calls."""
+    fails_if_unknown: bool = False
 
 
 class Setup(Model):

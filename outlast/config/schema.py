@@ -51,11 +51,18 @@ def _variable(name: str) -> str:
     return name
 
 
+def _fit_for_tool_names(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,29}", name):
+        raise ValueError("its tools are named after it, so use up to 30 letters, digits, '-' and '_'")
+    return name
+
+
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Location = Annotated[Word, AfterValidator(_beside_the_config)]
 Url = Annotated[Word, AfterValidator(_plain_url)]
 Variable = Annotated[Word, AfterValidator(_variable)]
 Label = Annotated[Name, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
+ServerName = Annotated[Name, AfterValidator(_fit_for_tool_names)]
 Amount = Annotated[int, Field(ge=0, strict=True)]
 
 
@@ -260,7 +267,7 @@ class Config(Typed):
     plugins: list[Word] = Field(default_factory=list)
     agents: dict[Name, Agent] = Field(default_factory=dict)
     providers: dict[Name, Provider] = Field(default_factory=dict)
-    mcp: dict[Name, McpServer] = Field(default_factory=dict)
+    mcp: dict[ServerName, McpServer] = Field(default_factory=dict)
     lanes: Lanes = Field(default_factory=Lanes)
     worker: Worker = Field(default_factory=Worker)
     local: Local = Field(default_factory=Local)
