@@ -1,0 +1,66 @@
+"""Measures Outlast, the peer and the floor on one embedded Temporal server: all measures, or NAMES."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+import starter
+from benchmarks.measures import MEASURES, Bench
+from benchmarks.provider import Provider
+from outlast import Client
+from outlast.local import embedded
+from outlast.local.state import State
+from tests.conftest import pytest_configure as forget_the_environment
+
+CONFIG = """
+plugins = ["benchmarks.tool"]
+[agents.default]
+model = "bench/large"
+tools = ["fill"]
+[providers.bench]
+base_url = "{url}"
+models.large.context_window = 1000000
+"""
+
+
+async def measure(names, home, stack):
+    provider = Provider()
+    async with provider.serving() as url:
+        (home / "outlast.toml").write_text(CONFIG.format(url=url))
+        stack.callback(embedded.down)
+        address = embedded.ensure_up().address
+        environment = os.environ | {"TEMPORAL_ADDRESS": address, "BENCHMARK_URL": url}
+        for module in ("peer", "floor"):
+            command = [sys.executable, "-c", f"from benchmarks.{module} import main; main()"]
+            stack.callback(subprocess.Popen(command, env=environment).kill)  # noqa: ASYNC220
+        worker_pid = State.load().services["worker"].process.pid
+        bench = Bench(await Client.connect(address), provider, worker_pid, f"sqlite:///{home / 'outlast.db'}")
+        await asyncio.gather(bench.outlast(10), bench.peer(10), bench.floor(10, "floor-tools"))  # warm-up
+
+        click.echo("| measure | figures | ratio | target | met |\n|---|---|---|---|---|")
+        for name in names:
+            async for what, figures, ratio, comparison, target in MEASURES[name](bench):
+                met = ratio >= target if comparison == ">=" else ratio <= target
+                click.echo(
+                    f"| {what} | {figures} | {ratio:.3g} | {comparison} {target} | {'yes' if met else 'no'} |"
+                )
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(MEASURES)))
+def main(names):
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="outlast-benchmark-")))
+        forget_the_environment()
+        root = str(Path(starter.__file__).parent)
+        os.environ.update(OUTLAST_HOME=str(home), OUTLAST_STARTER=starter.__file__, PYTHONPATH=root)
+        asyncio.run(measure(names or MEASURES, home, stack))
+
+
+main()

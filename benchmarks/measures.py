@@ -1,0 +1,190 @@
+"""Each measure yields rows of (what, figures, ratio, comparison, target)."""
+
+import asyncio
+import subprocess
+import sys
+import time
+import uuid
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from outlast.contracts.steps import RunRef
+from outlast.contracts.transcript import Prompt, Summary
+from outlast.store import Store
+
+ROUNDS = 5
+
+
+class Bench:
+    def __init__(self, client, provider, worker_pid, store_url):
+        self.client, self.provider = client, provider
+        self.worker, self.store_url = psutil.Process(worker_pid), store_url
+
+    async def outlast(self, steps, size=10, job=None, **options):
+        """Returns the job's name."""
+        job = job or uuid.uuid4().hex
+        result = await self.client.run(f"JOB {job} {steps} {size}", session=job, **options)
+        assert result.status == "completed" and not result.failures, result
+        return job
+
+    async def peer(self, steps, size=10):
+        job = uuid.uuid4().hex
+        await self.client.temporal.execute_workflow(
+            "Peer", f"JOB {job} {steps} {size}", id=f"session:{job}", task_queue="peer"
+        )
+        return job
+
+    async def floor(self, steps, second_queue):
+        job = uuid.uuid4().hex
+        self.provider.arrivals[job] = await self.client.temporal.execute_workflow(
+            "Floor", args=[steps, second_queue], id=job, task_queue="floor"
+        )
+        return job
+
+    def step_ms(self, job, part=slice(5, None)):
+        return 1000 * median(after - before for before, after in pairwise(self.provider.arrivals[job][part]))
+
+    async def history_bytes(self, job):
+        return (
+            await self.client.temporal.get_workflow_handle(f"session:{job}").describe()
+        ).raw_info.history_size_bytes
+
+
+async def medians(*measures, rounds=ROUNDS):
+    """Takes them in turn, so that a slow spell of the machine falls on all alike."""
+    samples = [[await measure() for measure in measures] for _ in range(rounds)]
+    return [median(column) for column in zip(*samples, strict=True)]
+
+
+async def seconds(work):
+    began = time.perf_counter()
+    await work
+    return time.perf_counter() - began
+
+
+async def step(bench):
+    async def of(job):
+        return bench.step_ms(await job)
+
+    ours, peer, floor, laned = await medians(
+        lambda: of(bench.outlast(30)),
+        lambda: of(bench.peer(30)),
+        lambda: of(bench.floor(30, "floor")),
+        lambda: of(bench.floor(30, "floor-tools")),
+    )
+    yield "a tool step, against the peer", f"{ours:.1f} ms, peer {peer:.1f} ms", peer / ours, ">=", 1.5
+    yield "a tool step, against the floor", f"floor {floor:.1f} ms", ours / floor, "<=", 1.3
+    yield "the same, with the floor's tool on its own queue", f"floor {laned:.1f} ms", ours / laned, "<=", 1.3
+
+
+async def one_call(bench):
+    ours, peer = await medians(lambda: seconds(bench.outlast(0)), lambda: seconds(bench.peer(0)), rounds=40)
+    yield "a one-call run", f"{1000 * ours:.1f} ms, peer {1000 * peer:.1f} ms", ours / peer, "<=", 1
+
+
+async def throughput(bench):
+    async def rate(run):
+        return 240 / await seconds(asyncio.gather(*(run(10) for _ in range(24))))
+
+    ours, peer = await medians(lambda: rate(bench.outlast), lambda: rate(bench.peer), rounds=3)
+    yield "steps a second over 24 sessions", f"{ours:.0f}, peer {peer:.0f}", ours / peer, ">=", 1.5
+
+
+async def long_conversation(bench):
+    jobs = [await bench.outlast(165, 4000) for _ in range(3)]
+    start, end = (
+        median(bench.step_ms(job, part) for job in jobs) for part in (slice(5, 20), slice(150, None))
+    )
+    yield "a step after 600 KB", f"{end:.1f} ms, at the start {start:.1f} ms", end / start, "<=", 1.3
+
+
+async def stored_messages(bench):
+    store = Store(bench.store_url)
+
+    async def step_after(count):
+        """Compacted, as so long a session would be, with its last 200 messages kept."""
+        job = uuid.uuid4().hex
+        bodies = [
+            *(Prompt(text=f"Message {n}. " * 20) for n in range(count)),
+            Summary(text="Notes.", kept_from=count - 200),
+        ]
+        await store.runs.begin(RunRef(token=job, session=job, id="earlier"), bodies[0], bodies)
+        return bench.step_ms(await bench.outlast(30, job=job))
+
+    large, small = await medians(lambda: step_after(10_000), lambda: step_after(1000), rounds=3)
+    store.close()
+    yield (
+        "a step after 10,000 stored messages",
+        f"{large:.1f} ms, after 1,000 {small:.1f} ms",
+        large / small,
+        "<=",
+        1.3,
+    )
+
+
+async def history(bench):
+    ours, peer = [await bench.history_bytes(await run(30, 10_000)) for run in (bench.outlast, bench.peer)]
+    yield (
+        "history of 30 steps with 10 KB results",
+        f"{ours / 1000:.0f} KB, peer {peer / 1000:.0f} KB",
+        ours / peer,
+        "<=",
+        0.02,
+    )
+
+
+async def open_streams(bench):
+    bench.provider.hold = hold = asyncio.Event()
+    jobs = [uuid.uuid4().hex for _ in range(200)]
+    runs = asyncio.gather(*(bench.outlast(0, job=job) for job in jobs))
+    while not all(bench.provider.arrivals[job] for job in jobs):  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    peak = 0
+    for _ in range(30):
+        await asyncio.sleep(1)
+        peak = max(peak, bench.worker.memory_info().rss / 1e6)
+    hold.set()
+    await runs
+    bench.provider.hold = None
+    repeated = sum(len(bench.provider.arrivals[job]) - 1 for job in jobs)
+    yield "200 streams open for 30 s: false timeouts", str(repeated), repeated, "<=", 0
+    yield "200 streams open for 30 s: memory", f"{peak:.0f} MB of 400", peak / 400, "<=", 1
+
+
+async def command_line(bench):
+    def command(*arguments):
+        return seconds(asyncio.to_thread(subprocess.run, arguments, check=True, capture_output=True))
+
+    whole, run, importing = await medians(
+        lambda: command(Path(sys.executable).with_name("outlast"), "run", f"JOB {uuid.uuid4().hex} 0 0"),
+        lambda: seconds(bench.outlast(0)),
+        lambda: command(sys.executable, "-c", "import temporalio.client"),
+        rounds=15,
+    )
+    figures = f"{1000 * (whole - run):.0f} ms, the import {1000 * importing:.0f} ms"
+    yield "`outlast run` beyond the run itself", figures, (whole - run) / importing, "<=", 1.5
+
+
+async def long_run(bench):
+    took = await seconds(bench.outlast(2000, max_steps=2001, job=(job := uuid.uuid4().hex)))
+    repeated = len(bench.provider.arrivals[job]) - 2001
+    yield "a run of 2,000 steps: calls repeated", f"{repeated}, in {took:.0f} s", repeated, "<=", 0
+
+
+MEASURES = {
+    each.__name__: each
+    for each in (
+        step,
+        one_call,
+        throughput,
+        long_conversation,
+        stored_messages,
+        history,
+        open_streams,
+        command_line,
+        long_run,
+    )
+}

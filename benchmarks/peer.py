@@ -1,0 +1,43 @@
+"""A worker for pydantic-ai, set up as its Temporal guide says."""
+
+import asyncio
+import os
+
+from temporalio import workflow
+
+with workflow.unsafe.imports_passed_through():
+    from openai import AsyncOpenAI
+    from pydantic_ai import Agent, UsageLimits
+    from pydantic_ai.durable_exec.temporal import PydanticAIPlugin, PydanticAIWorkflow, TemporalDurability
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+    from temporalio.client import Client
+    from temporalio.worker import Worker
+    from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+    from benchmarks.tool import fill
+
+# The guide turns the SDK's own retries off.
+client = AsyncOpenAI(base_url=os.environ["BENCHMARK_URL"], api_key="unused", max_retries=0)
+model = OpenAIChatModel("large", provider=OpenAIProvider(openai_client=client))
+agent = Agent(model, name="peer", tools=[fill], capabilities=[TemporalDurability()])
+
+
+@workflow.defn
+class Peer(PydanticAIWorkflow):
+    __pydantic_ai_agents__ = (agent,)
+
+    @workflow.run
+    async def run(self, prompt: str) -> str:
+        return (await agent.run(prompt, usage_limits=UsageLimits(request_limit=None))).output
+
+
+async def serve():
+    temporal = await Client.connect(os.environ["TEMPORAL_ADDRESS"], plugins=[PydanticAIPlugin()])
+    # As for Outlast, the sandbox does not import this module again for each run.
+    runner = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("benchmarks"))
+    await Worker(temporal, task_queue="peer", workflows=[Peer], workflow_runner=runner).run()
+
+
+def main():
+    asyncio.run(serve())

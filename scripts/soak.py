@@ -1,0 +1,220 @@
+"""Sends prompts through two workers and PostgreSQL while everything around them fails, and then checks
+each promise from the outside.
+
+    python -m scripts.soak --seed 1
+"""
+
+import asyncio
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+import click
+
+from outlast import Client, TemporalUnreachable
+from tests.conftest import pytest_configure as forget_the_environment
+from tests.support.provider import Provider, Refuse, Say, call
+from tests.support.rig import KEYS, Rig, kill
+from tests.support.servers import Postgres, Temporal, postgres_programs
+
+FAULT_RATE = 0.2
+ABORT_RATE = 0.1
+COMMANDS_PER_RUN = 2
+TIME_LIMIT_S = 1200
+MARK = re.compile(r"PROMPT (s\d+)-(\d+)")
+
+
+class Soak:
+    def __init__(self, rig, server, seed, sessions, prompts):
+        self.rig, self.server, self.seed = rig, server, seed
+        self.sessions = [f"s{n}" for n in range(sessions)]
+        self.turns = range(prompts // sessions)
+        self.faults = random.Random(f"{seed} provider")
+        self.runs, self.results, self.aborted = {}, {}, set()
+        self.done = Counter()
+
+    def answer(self, seen):
+        if self.faults.random() < FAULT_RATE:
+            self.done["provider faults"] += 1
+            quoting = f"(key {seen.key})"
+            faults = [
+                Refuse(429, f"Rate limit reached {quoting}", {"retry-after": "1"}),
+                Refuse(500, f"Internal error {quoting}"),
+                Refuse(529, "Overloaded"),
+                Say("Half of", then="cut"),
+                Say("Half of", then="hang"),
+                *[Refuse(401, f"Invalid API key {quoting}")] * seen.key.endswith("3"),
+            ]
+            return self.faults.choice(faults)
+        name = "-".join(MARK.findall(seen.text)[-1])
+        roles = [message["role"] for message in seen.body["messages"]]
+        step = roles[::-1].index("user") // 2
+        if step < COMMANDS_PER_RUN:
+            return call(
+                "exec", command=f"echo {name}.{step} >> effects; sleep 0.3; env | grep -i key; cat leak"
+            )
+        return Say(f"Finished {name}")
+
+    async def converse(self, session):
+        dice = random.Random(f"{self.seed} {session}")
+        async with asyncio.TaskGroup() as following:
+            for turn in self.turns:
+                await asyncio.sleep(dice.uniform(0, 16))
+                name = f"{session}-{turn}"
+                # The id makes it safe to send a prompt again when Temporal did not answer.
+                run = await until_answered(self.rig.start, f"PROMPT {name}", session=session, id=str(turn))
+                self.runs[name] = run
+                following.create_task(self.follow(name, run))
+                if dice.random() < ABORT_RATE:
+                    following.create_task(self.abort(name, run, dice.uniform(0, 4)))
+
+    async def follow(self, name, run):
+        self.results[name] = await run.result()
+
+    async def abort(self, name, run, after_s):
+        await asyncio.sleep(after_s)
+        self.aborted.add(name)
+        await until_answered(self.rig.client.get(run.name).abort)
+
+    async def wreak_havoc(self, workers):
+        dice = random.Random(f"{self.seed} havoc")
+        while True:
+            for trouble in dice.sample(["kills", "kills", "freezes", "drains", "Temporal restarts"], 5):
+                await asyncio.sleep(dice.uniform(3, 9))
+                which = dice.randrange(len(workers))
+                self.done[trouble] += 1
+                if trouble == "Temporal restarts":
+                    self.server.stop()
+                    await asyncio.to_thread(self.server.start)
+                elif trouble == "freezes":
+                    workers[which].send_signal(signal.SIGSTOP)
+                    try:
+                        await asyncio.sleep(dice.uniform(6, 12))
+                    finally:
+                        workers[which].send_signal(signal.SIGCONT)
+                else:
+                    if trouble == "drains":
+                        workers[which].terminate()
+                        await workers[which].wait()
+                    await kill(workers[which])
+                    workers[which] = await self.rig.spawn_worker()
+
+    async def play(self):
+        workers = [await self.rig.spawn_worker() for _ in range(2)]
+        async with asyncio.TaskGroup() as tasks:
+            havoc = tasks.create_task(self.wreak_havoc(workers))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TIME_LIMIT_S):
+                    await asyncio.gather(*map(self.converse, self.sessions))
+            havoc.cancel()
+
+    async def lost(self):
+        """Prompts with no outcome, a wrong one, or two different ones."""
+        lost = [f"{session}-{turn}" for session in self.sessions for turn in self.turns]
+        for name, result in self.results.items():
+            rightly_aborted = result.status == "aborted" and name in self.aborted
+            if (
+                rightly_aborted or result.text == f"Finished {name}"
+            ) and result == await self.rig.client.wait(result.run):
+                lost.remove(name)
+        return [f"{name}: {self.results.get(name)}" for name in lost]
+
+    def out_of_order(self):
+        """Requests in which the session's prompts are out of order, or an earlier answer is missing."""
+        wrong = []
+        for seen in self.rig.log:
+            marks = MARK.findall(seen.text)
+            turns = [int(turn) for _, turn in marks]
+            earlier = (self.results.get(f"{marks[0][0]}-{turn}") for turn in range(turns[-1]))
+            answers = {each.text for each in earlier if each and each.text}
+            if (
+                turns != sorted(set(turns))
+                or len(dict(marks)) > 1
+                or answers - set(seen.said_by("assistant"))
+            ):
+                wrong.append(marks)
+        return wrong
+
+    def repeated(self):
+        return [effect for effect, count in Counter(self.rig.effects()).items() if count > 1]
+
+    async def leaked(self, store):
+        temporal = self.rig.client.temporal
+        places = {
+            "the workers' log": self.rig.worker_log.read_text(),
+            "the store": subprocess.check_output([postgres_programs() / "pg_dump", store], text=True),  # noqa: ASYNC221
+            "requests": "".join(seen.text for seen in self.rig.log),
+        }
+        async for execution in temporal.list_workflows():
+            history = await temporal.get_workflow_handle(
+                execution.id, run_id=execution.run_id
+            ).fetch_history()
+            places[f"{execution.id} {execution.run_id}"] = str(
+                [event.SerializeToString() for event in history.events]
+            )
+            self.done["histories searched"] += 1
+        assert "[redacted]" in places["the store"], "no key was put in harm's way"
+        return [place for place, text in places.items() if any(key in text for key in KEYS.values())]
+
+
+async def until_answered(request, *arguments, **options):
+    while True:
+        with suppress(TemporalUnreachable):
+            return await request(*arguments, **options)
+        await asyncio.sleep(0.5)
+
+
+async def soak(home, seed, sessions, prompts):
+    with Postgres() as postgres, Temporal(home / "temporal.db") as server:
+        forget_the_environment()
+        os.environ.update(KEYS, TEMPORAL_ADDRESS=server.address, OUTLAST_HOME=str(home))
+        async with Provider() as provider, AsyncExitStack() as stack:
+            rig, store = Rig(provider, home, stack), postgres.new_database()
+            agent = 'fallbacks = ["spare/large"]\ntools = ["exec"]\ntimeouts.idle = 3'
+            rig.configure(agent, top=f'store = "{store}"', keys=3)
+            rig.client = await Client.connect()
+            rig.workspace.mkdir()
+            (rig.workspace / "leak").write_text(KEYS["SPARE_KEY_1"])
+            test = Soak(rig, server, seed, sessions, prompts)
+            rig.script(test.answer)
+            began = time.monotonic()
+            await test.play()
+            test.done.update({"seconds": round(time.monotonic() - began), "model calls": len(rig.log)})
+            test.done.update(result.status for result in test.results.values())
+            test.done["side effects"] = len(rig.effects())
+            return test.done, {
+                "prompts lost": await test.lost(),
+                "out of order": test.out_of_order(),
+                "side effects repeated": test.repeated(),
+                "keys leaked": await test.leaked(store),
+                "invalid requests": provider.invalid,
+            }
+
+
+@click.command(help=__doc__)
+@click.option("--seed", default=1)
+@click.option("--sessions", default=30)
+@click.option("--prompts", default=300)
+def main(seed, sessions, prompts):
+    home = Path(tempfile.mkdtemp(prefix="outlast-soak-"))
+    click.echo(f"seed {seed}, logs in {home}")
+    done, broken = asyncio.run(soak(home, seed, sessions, prompts))
+    click.echo(", ".join(f"{count} {what}" for what, count in sorted(done.items())))
+    for promise, cases in broken.items():
+        click.echo(f"{len(cases)} {promise}" + "".join(f"\n  {case}" for case in cases[:5]))
+    if any(broken.values()):
+        sys.exit(1)
+    shutil.rmtree(home)
+
+
+if __name__ == "__main__":
+    main()
