@@ -1,0 +1,56 @@
+import re
+import shlex
+
+import click
+import pytest
+
+from starter import cli
+from tests.cli.support import outlast, outlast_json
+from tests.support.provider import BAD_KEY, call, in_turn
+from tests.support.rig import until
+
+
+def commands(group=cli, path=()):
+    for name in group.list_commands(click.Context(group)):
+        command = group.get_command(click.Context(group), name)
+        yield (*path, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
+
+
+@pytest.mark.parametrize("path", [(), *commands()], ids=" ".join)
+async def test_every_command_has_help_with_an_example(path):
+    examples = re.split(r"Examples?:", (await outlast(*path, "--help")).out)[1].partition("\n\n")[0]
+    assert shlex.join(["outlast", *path]) in examples
+
+
+async def test_an_unknown_command_gets_the_nearest():
+    assert "'sessions'" in (await outlast("sesions")).err
+    assert "'checkpoints'" in (await outlast("sessions", "checkpoint")).err
+
+
+async def test_a_run_can_be_understood_afterwards(rig):
+    await rig.serve('tools = ["ls"]', keys=2, provider="models.large.price = { input = 0, output = 2000 }")
+    rig.script(in_turn(BAD_KEY, call("ls"), "Empty."))
+    result = await rig.run()
+    await rig.run(session=f"{rig.session}-other", model="spare/small")
+
+    shown = (await outlast("show", result.run)).out
+    for line in (
+        r"attempt 1 · main/large · key 1 +auth +\d+\.\d s",
+        r"auth → try another key.*\n.*Invalid API key",
+        r"attempt 2 · main/large · key 2 +tool_calls .* \$0\.0200",
+        r"tool ls +done",
+        rf"{result.usage.total} tokens: .* \$0\.0400",
+    ):
+        assert re.search(line, shown), shown
+    assert (await outlast_json("show", result.run))["result"] == result.model_dump()
+
+    [listed] = await until(lambda: outlast_json("runs", "--session", rig.session))
+    assert listed["run"] == result.run and result.run in (await outlast("runs")).out
+
+    spent = await outlast_json("usage", "--since", "1h")
+    assert spent["rows"][0]["group"] == {"session": rig.session, "model": "main/large", "profile": "main:2"}
+    assert (spent["total"]["calls"], spent["total"]["cost"]) == (3, pytest.approx(0.04))
+    table = await outlast("usage", "--by", "key")
+    assert re.search(r"main:2 +2 .* \$0\.0400", table.out) and "leaves out 1 call" in table.err
