@@ -71,6 +71,8 @@ def base_url(name: str, address: str) -> str:
     """The API's root, from the provider's own address variable if that is set."""
     if not address:
         return KNOWN[name].base_url
+    if name == "groq" and not address.rstrip("/").endswith("/v1"):  # as Groq's own SDK reads it
+        return address.rstrip("/") + "/openai/v1"
     if name != "ollama":
         return address
     # OLLAMA_HOST names the server, not its API, and its scheme and port are optional.

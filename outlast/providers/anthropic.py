@@ -58,7 +58,7 @@ def render(call: Call) -> Rendered:
     is_fixed = mode in ("enabled", "adaptive") or _version(call) >= (4, 7) or call.has(Switch.NO_TEMPERATURE)
     if call.temperature is not None and not is_fixed:
         body["temperature"] = min(call.temperature, 1)
-    if call.cache_key and not call.has(Switch.NO_CACHE_HINTS):
+    if call.cache_hint:
         _mark_for_cache(body)
     headers = {"anthropic-version": "2023-06-01"}
     if call.endpoint.key:
@@ -83,14 +83,16 @@ def _thinking(call: Call, cap: int, turns: list[Turn]) -> Json:
     level = call.tuning.thinking
     if level is None:
         return {}
-    always_thinks = _version(call) >= (5, 5) or "fable" in call.model or "mythos" in call.model
+    always_thinks = families.claude_always_thinks(call.model)
     if level == "off" and not always_thinks:
         return {"thinking": {"type": "disabled"}}
     is_adaptive = _version(call) >= (4, 6) or always_thinks or call.has(Switch.ADAPTIVE_THINKING)
     if is_adaptive and not call.has(Switch.BUDGET_THINKING):
         highest = "max" if _version(call) == (4, 6) else "xhigh"
         effort = {"off": "low", "minimal": "low", "xhigh": highest}.get(level, level)
-        return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+        # Later models hide their thoughts by default, and would look idle while they think.
+        shown = {"display": "summarized"} if _version(call) >= (4, 7) else {}
+        return {"thinking": {"type": "adaptive", **shown}, "output_config": {"effort": effort}}
     budget = 0 if level == "off" else families.thinking_budget(level, cap)
     if budget < MIN_BUDGET or not _may_think_on(turns):
         return {"thinking": {"type": "disabled"}}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from hashlib import sha256
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -67,6 +68,13 @@ class Call:
     @property
     def route(self) -> str:
         return f"{self.endpoint.provider}/{self.model}"
+
+    @property
+    def cache_hint(self) -> str | None:
+        """`cache_key` as a provider may see it."""
+        if not self.cache_key or self.has(Switch.NO_CACHE_HINTS):
+            return None
+        return sha256(self.cache_key.encode()).hexdigest()
 
     def has(self, switch: Switch) -> bool:
         return switch in self.tuning.switches

@@ -29,6 +29,7 @@ _NESTS = {
     "choices",
     "data",
     "violations",
+    "x_groq",
 }
 _FIGURES = {
     "n_ctx",
@@ -115,7 +116,10 @@ def read(status: int | None, headers: dict[str, str], body: str) -> Complaint:
 
 def is_error(event: Json) -> bool:
     """Whether something that came with a status of success reports a failure."""
-    holders = (event, as_object(event.get("response")), *as_objects(event.get("choices")))
+    holders = (
+        event,
+        *(each for name in ("response", "choices", "x_groq") for each in as_objects(event.get(name))),
+    )
     for error in (holder.get("error") for holder in holders):
         if any(error.values()) if isinstance(error, dict) else error:
             return True

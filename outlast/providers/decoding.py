@@ -23,13 +23,22 @@ Kind = Literal["text", "reasoning", "call"]
 
 # Finish reasons of all protocols, since gateways pass on those of the server behind them.
 # One that is not listed is a normal end.
-_CUT_SHORT = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
+_CUT_SHORT = {
+    "length",
+    "max_tokens",
+    "max_output_tokens",
+    "model_length",
+    "model_context_window_exceeded",
+    "continuation",
+}
 _FAILED: dict[ProviderReason, str] = {
     "refusal": "refusal content_filter content_filtered sensitive safety recitation blocklist spii language "
-    "prohibited_content image_safety image_prohibited_content model_armor guardrail_intervened",
+    "prohibited_content image_safety image_prohibited_content image_recitation model_armor escalation "
+    "guardrail_intervened",
+    "auth": "pup_limited_disabled",
     "overloaded": "insufficient_system_resource",
     "server_error": "error network_error abort cancelled failed malformed_function_call malformed_response "
-    "unexpected_tool_call too_many_tool_calls",
+    "unexpected_tool_call too_many_tool_calls schema_enforcement_failed",
     "bad_request": "missing_thought_signature",
 }
 _FAILURE_OF = {finish: reason for reason, finishes in _FAILED.items() for finish in finishes.split()}

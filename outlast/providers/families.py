@@ -34,14 +34,21 @@ def may_be_claude(call: Call) -> bool:
     return call.endpoint.api == "anthropic" or bool(behind_a_gateway)
 
 
+def claude_always_thinks(model: str) -> bool:
+    is_recent = (claude(model) or (0, 0)) >= (5, 5) and "haiku" not in model
+    return is_recent or "fable" in model or "mythos" in model
+
+
 def is_openai_reasoner(model: str) -> bool:
     return (gpt(model) or (0, 0)) >= (5, 0) or bool(re.search(r"(^|/)o\d(-|$)", model))
 
 
 def openai_effort(call: Call) -> str | None:
-    if call.tuning.thinking != "off":
-        return call.tuning.thinking
-    version = gpt(call.model) or (0, 0)
+    level, version = call.tuning.thinking, gpt(call.model) or (0, 0)
+    if level == "minimal" and is_openai_reasoner(call.model) and version != (5, 0):
+        return "low"
+    if level != "off":
+        return level
     if version < (5, 0) or re.search("codex|chat|pro|astra", call.model):
         return None
     return "minimal" if version == (5, 0) else "none"

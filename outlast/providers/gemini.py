@@ -17,10 +17,11 @@ NO_SIGNATURE = "skip_thought_signature_validator"
 
 def render(call: Call) -> Rendered:
     version = families.gemini(call.model)
-    needs_signatures = version is None or version >= (3, 0) or call.has(Switch.SIGNATURE_ON_CALLS)
+    is_recent = version is None or version >= (3, 0)
+    needs_signatures = is_recent or call.has(Switch.SIGNATURE_ON_CALLS)
     body: Json = {
         "contents": [
-            {"role": "user", "parts": list(_user(turn))}
+            {"role": "user", "parts": list(_user(turn, nests_images=is_recent))}
             if isinstance(turn, UserTurn)
             else {"role": "model", "parts": list(_model(turn, needs_signatures))}
             for turn in turns_for(call, PLAIN_ID)
@@ -63,12 +64,15 @@ def _thinking(call: Call, version: families.Version) -> Json | None:
     return {"thinkingBudget": max(budget, 512), "includeThoughts": True}
 
 
-def _user(turn: UserTurn) -> Iterator[Json]:
+def _user(turn: UserTurn, nests_images: bool) -> Iterator[Json]:
+    """From Gemini 3 on, the images of a result belong inside it."""
     for answer in turn.answers:
-        response = {"error" if answer.is_error else "output": answer.text}
-        yield {"functionResponse": {**_naming(answer.call), "response": response}}
-    for answer in turn.answers:
-        yield from map(_image, answer.images)
+        result = {**_naming(answer.call), "response": {"error" if answer.is_error else "output": answer.text}}
+        if nests_images and answer.images:
+            result["parts"] = list(map(_image, answer.images))
+        yield {"functionResponse": result}
+    if not nests_images:
+        yield from (_image(image) for answer in turn.answers for image in answer.images)
     for prompt in turn.prompts:
         yield from map(_image, prompt.images)
         if has_words(prompt.text):

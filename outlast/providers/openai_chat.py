@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from hashlib import sha256
 from typing import Any, Literal
 
 from outlast.contracts.transcript import Prompt, Reasoning, Reply, Text, ToolCall
 from outlast.providers import families
 from outlast.providers.base import Call, Rendered, Switch
 from outlast.providers.decoding import Decoder, Draft, arguments_text
+from outlast.providers.dialects import Dialect, dialect_of
 from outlast.providers.gemini import NO_SIGNATURE
 from outlast.providers.history import (
     SHORT_ID,
@@ -27,7 +27,8 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinki
 
 
 def render(call: Call) -> Rendered:
-    switches = _switches(call)
+    dialect = dialect_of(call)
+    switches = _switches(call, dialect)
     body: Json = {"model": call.model, "messages": _messages(call, switches), "stream": True}
     if Switch.NO_STREAM_OPTIONS not in switches:
         body["stream_options"] = {"include_usage": True}
@@ -37,29 +38,31 @@ def render(call: Call) -> Rendered:
         is_modern = Switch.MAX_COMPLETION_TOKENS in switches and Switch.MAX_TOKENS not in switches
         body["max_completion_tokens" if is_modern else "max_tokens"] = cap
     if effort := families.openai_effort(call):
-        body["reasoning_effort"] = effort
-    elif call.tuning.thinking == "off" and call.endpoint.host == "api.deepseek.com":
-        body["thinking"] = {"type": "disabled"}
+        body["reasoning_effort"] = dialect.efforts.get(effort, effort)
+    elif call.tuning.thinking == "off":
+        body |= dialect.without_thinking(call.model)
     if (temperature := families.openai_temperature(call)) is not None:
         body["temperature"] = temperature
-    if call.cache_key and call.endpoint.host == "api.openai.com" and Switch.NO_CACHE_HINTS not in switches:
-        body["prompt_cache_key"] = sha256(call.cache_key.encode()).hexdigest()
-    return Rendered("/chat/completions", call.endpoint.bearer, body)
+    headers = call.endpoint.bearer
+    if hint := call.cache_hint:
+        if dialect.cache_field:
+            body[dialect.cache_field] = hint
+        if dialect.cache_header:
+            headers[dialect.cache_header] = hint
+        if dialect.caches_on_request and re.search(dialect.caches_on_request, call.model):
+            body["cache_control"] = {"type": "ephemeral"}
+    return Rendered("/chat/completions", headers, body)
 
 
-def _switches(call: Call) -> set[str]:
-    """Those that errors asked for, and those that this server is known to need."""
-    switches = set(call.tuning.switches)
+def _switches(call: Call, dialect: Dialect) -> set[str]:
+    """Those that errors asked for, and those that this server or this model is known to need."""
+    switches = {*call.tuning.switches, *dialect.switches}
     host = call.endpoint.host
-    if host == "api.openai.com" or families.is_openai_reasoner(call.model):
+    if families.is_openai_reasoner(call.model):
         switches.add(Switch.MAX_COMPLETION_TOKENS)
-    if call.endpoint.provider == "mistral" or re.search(
-        r"(mi[sx]|s|pix)tral\b", f"{host} {call.model}", re.IGNORECASE
-    ):
+    if re.search(r"(mi[sx]|s|pix)tral\b", f"{host} {call.model}", re.IGNORECASE):
         switches |= {Switch.SHORT_CALL_IDS, Switch.REPLY_AFTER_RESULTS}
-    if host == "api.mistral.ai":
-        switches.add(Switch.NO_STREAM_OPTIONS)
-    if call.endpoint.provider == "deepseek" or re.search(r"\b(deepseek|moonshot)\.", host):
+    if re.search(r"\bmoonshot\.", host):
         switches.add(Switch.REASONING_ON_CALLS)
     if host.endswith(".googleapis.com") and "gemini" in call.model:
         switches.add(Switch.SIGNATURE_ON_CALLS)
@@ -107,6 +110,7 @@ def _user(turn: UserTurn, switches: set[str]) -> Iterator[Json]:
 def _assistant(turn: ModelTurn, switches: set[str]) -> Json:
     texts = [part.text for part in turn.parts if isinstance(part, Text)]
     message: Json = {"role": "assistant", "content": "\n\n".join(texts) or None}
+    thoughts: list[Json] = []
     for part in turn.parts:
         if isinstance(part, ToolCall):
             function = {"name": part.name, "arguments": arguments_json(part)}
@@ -115,13 +119,17 @@ def _assistant(turn: ModelTurn, switches: set[str]) -> Json:
         elif isinstance(part, Reasoning) and part.opaque:
             if "details" in part.opaque:
                 message.setdefault("reasoning_details", []).extend(part.opaque["details"])
-            elif field := part.opaque.get("field"):
+            elif (field := part.opaque.get("field")) == "content":
+                thought = {"type": "thinking", "thinking": [{"type": "text", "text": part.text}]}
+                thoughts.append(thought | part.opaque.get("seal", {}))
+            elif field:
                 message[field] = message.get(field, "") + part.text
-    if calls := message.get("tool_calls"):
-        if Switch.REASONING_ON_CALLS in switches:
-            message.setdefault("reasoning_content", " ")
-        if Switch.SIGNATURE_ON_CALLS in switches:
-            calls[0].setdefault("extra_content", {"google": {"thought_signature": NO_SIGNATURE}})
+    if thoughts:
+        message["content"] = thoughts + [{"type": "text", "text": text} for text in texts]
+    if Switch.REASONING_ON_CALLS in switches:  # DeepSeek asks it of the replies between calls too
+        message.setdefault("reasoning_content", " ")
+    if Switch.SIGNATURE_ON_CALLS in switches and (calls := message.get("tool_calls")):
+        calls[0].setdefault("extra_content", {"google": {"thought_signature": NO_SIGNATURE}})
     return message
 
 
@@ -208,11 +216,20 @@ class ChatDecoder(Decoder):
         for part in content if isinstance(content, list) else [content]:
             if isinstance(part, str):
                 self._read_text(part)
-            elif thought := as_object(part).get("thinking"):
-                text = as_text(thought) or "".join(as_text(each.get("text")) for each in as_objects(thought))
-                self._write(self._single("reasoning"), text)
+            elif "thinking" in as_object(part):
+                self._read_thought(part)
             elif text := as_text(as_object(part).get("text")):
                 self._read_text(text)
+
+    def _read_thought(self, part: Json) -> None:
+        thought, draft = part["thinking"], self._single("reasoning")
+        self._write(
+            draft, as_text(thought) or "".join(as_text(each.get("text")) for each in as_objects(thought))
+        )
+        if isinstance(thought, list):  # Mistral's, which goes back in the same form
+            draft.opaque["field"] = "content"
+            if signature := as_text(part.get("signature")):
+                draft.opaque["seal"] = {"signature": signature}
 
     def _read_text(self, text: str) -> None:
         """A server without a reasoning parser leaves the reasoning at the start of the text, in tags."""

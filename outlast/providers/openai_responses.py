@@ -1,7 +1,6 @@
 """OpenAI Responses, with nothing stored at the provider: reasoning travels encrypted."""
 
 from collections.abc import Callable, Iterator
-from hashlib import sha256
 
 from outlast.contracts.request import Image
 from outlast.contracts.transcript import Reasoning, Reply, Text
@@ -52,8 +51,8 @@ def render(call: Call) -> Rendered:
         body["include"] = ["reasoning.encrypted_content"]
     if (temperature := families.openai_temperature(call)) is not None:
         body["temperature"] = temperature
-    if call.cache_key and not call.has(Switch.NO_CACHE_HINTS):
-        body["prompt_cache_key"] = sha256(call.cache_key.encode()).hexdigest()
+    if hint := call.cache_hint:
+        body["prompt_cache_key"] = hint
     return Rendered("/responses", call.endpoint.bearer, body)
 
 
@@ -182,5 +181,6 @@ class ResponsesDecoder(Decoder):
                 self._read_item(draft or self._open(kind), item, {})
         status = as_text(response.get("status")) or status
         if status == "incomplete":
-            status = as_text(as_object(response.get("incomplete_details")).get("reason")) or "length"
+            why = as_object(response.get("incomplete_details")).get("reason")
+            status = "content_filter" if why == "content_filter" else "length"
         self._finish(status, self._refusal)

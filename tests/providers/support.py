@@ -22,7 +22,7 @@ def call_to(
     api: Api, *messages: Message, model: str = "large", url: str = "http://127.0.0.1:9", **rest: Any
 ) -> Call:
     tuning = Tuning(**{name: rest.pop(name) for name in Tuning.model_fields if name in rest})
-    endpoint = Endpoint("acme", api, url, rest.pop("key", KEY), rest.pop("headers", {}))
+    endpoint = Endpoint(rest.pop("provider", "acme"), api, url, rest.pop("key", KEY), rest.pop("headers", {}))
     return Call(
         endpoint, model, messages or [Prompt(text="Hello")], tuning=tuning, **{"tools": TOOLS, **rest}
     )

@@ -61,6 +61,25 @@ def test_no_call_of_a_message_at_its_token_limit_may_run(api: Api) -> None:
     assert [("output limit" in str(call.problem), call.arguments) for call in reply.calls] == [(True, {})] * 2
 
 
+@pytest.mark.parametrize(("api", "why"), [("openai-responses", "max_messages"), ("gemini", "CONTINUATION")])
+def test_other_ways_to_be_cut_short(api: Api, why: str) -> None:
+    assert decode(call_to(api), finishing(api, events_of(api, "Well"), {api: why})).stop_reason == "length"
+
+
+@pytest.mark.parametrize(
+    ("api", "why", "reason"),
+    [
+        ("anthropic", "schema_enforcement_failed", "server_error"),
+        ("gemini", "ESCALATION", "refusal"),
+        ("gemini", "PUP_LIMITED_DISABLED", "auth"),
+    ],
+)
+def test_finish_reasons_that_void_the_reply(api: Api, why: str, reason: str) -> None:
+    with pytest.raises(ProviderError) as caught:
+        decode(call_to(api), finishing(api, events_of(api, calls=TWO_CALLS), {api: why}))
+    assert caught.value.diagnosis.reason == reason
+
+
 @pytest.mark.parametrize("api", APIS)
 def test_a_filtered_reply_is_a_refusal(api: Api) -> None:
     why = dict(zip(APIS, ["content_filter", "content_filter", "refusal", "SAFETY"], strict=True))

@@ -121,6 +121,15 @@ def test_foreign_calls_get_what_a_thinking_server_demands() -> None:
     assert sent["tool_calls"][0]["extra_content"]["google"]["thought_signature"]
 
 
+@pytest.mark.parametrize(
+    ("model", "inside", "beside"), [("gemini-3.8-flash", 1, 0), ("gemini-2.5-pro", 0, 1)]
+)
+def test_where_gemini_takes_the_image_of_a_result(model: str, inside: int, beside: int) -> None:
+    history = [ASK, calling("a"), ToolResult(call_id="a", text="", images=(IMAGE,))]
+    answer, *others = body_of(call_to("gemini", *history, model=model))["contents"][2]["parts"]
+    assert (len(answer["functionResponse"].get("parts", [])), len(others)) == (inside, beside)
+
+
 def thinks(**config: Any) -> dict[str, Any]:
     return {"generationConfig": {"thinkingConfig": config}}
 
@@ -174,6 +183,14 @@ def thinks(**config: Any) -> dict[str, Any]:
             {"thinking": "off", "model": "claude-sonnet-5-5"},
             {"output_config": {"effort": "low"}},
         ),
+        (
+            "anthropic",
+            {"thinking": "high", "model": "claude-opus-4-7"},
+            {"thinking": {"type": "adaptive", "display": "summarized"}},
+        ),
+        ("anthropic", {"thinking": "off", "model": "claude-haiku-5-5"}, {"thinking": {"type": "disabled"}}),
+        ("openai-chat", {"thinking": "minimal", "model": "gpt-5-mini"}, {"reasoning_effort": "minimal"}),
+        ("openai-chat", {"thinking": "minimal", "model": "gpt-5.2"}, {"reasoning_effort": "low"}),
         ("gemini", {}, {"generationConfig": {}}),
         ("gemini", {"thinking": "off", "model": "gemini-2.5-flash"}, thinks(thinkingBudget=0)),
         (
