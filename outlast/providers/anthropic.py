@@ -201,7 +201,7 @@ class AnthropicDecoder(Decoder):
         self._may_start_over = False
         kind, id = _BLOCKS.get(as_text(block.get("type"))), as_label(block.get("id"))
         draft = self._at_index.get(index)
-        if not (draft and id and draft.id == id and not draft.pieces):  # or else it is announced twice
+        if not (draft and id and draft.id == id and not draft.is_whole_json):  # or else it is announced again
             draft = self._at_index[index] = self._open(kind) if kind else None
         if draft is None:
             return
@@ -226,6 +226,8 @@ class AnthropicDecoder(Decoder):
             draft = self._at_index.get(index)
             if not draft or draft.kind != kind:
                 draft = self._latest(kind)
+            elif self._is_stale(draft):
+                draft = self._drafts[-1]
             if draft is self._input_at_start:
                 draft.pieces.clear()
                 self._input_at_start = None
@@ -233,6 +235,13 @@ class AnthropicDecoder(Decoder):
                 self._sign(draft, field, piece)
             else:
                 self._write(draft, piece)
+
+    def _is_stale(self, draft: Draft) -> bool:
+        """An index that points at a whole call, while a later one still lacks its arguments."""
+        last = self._drafts[-1]
+        if draft is last or draft is self._input_at_start or not draft.kind == last.kind == "call":
+            return False
+        return draft.is_whole_json and not last.is_whole_json
 
     def _sign(self, draft: Draft, field: str, piece: str) -> None:
         if piece and draft.kind == "reasoning":

@@ -41,6 +41,7 @@ _FIGURES = {
 }
 _STATUSES = {"code", "status", "status_code", "http_code"}
 
+_NOTICE = re.compile(r"\b(ping|keep.?alive|heartbeat|status|progress|queued?|info|warning)$")
 _IS_PAGE = re.compile(r"\s*<(!doctype|html|head|body|title|h1|center|\?xml)", re.IGNORECASE)
 _ECHO_TO_THE_END = re.compile(
     r"""(input_value=|['"](input|content|failed_generation)['"]:|parse input at pos|last read:|\braw="""
@@ -127,8 +128,11 @@ def is_error(event: Json) -> bool:
         return True
     if as_object(event.get("base_resp")).get("status_code"):
         return True
-    is_reply = event.keys() & {"choices", "candidates", "usage", "delta"} or event.get("type") == "ping"
-    return not is_reply and any(as_text(event.get(name)) for name in ("message", "msg", "detail"))
+    is_reply = event.keys() & {"choices", "candidates", "usage", "delta"}
+    is_notice = _NOTICE.search(as_text(event.get("type")))
+    return not (is_reply or is_notice) and any(
+        as_text(event.get(name)) for name in ("message", "msg", "detail")
+    )
 
 
 def presentable(text: str, key: str | None) -> str:

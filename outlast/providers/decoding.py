@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -12,7 +12,7 @@ from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import ProviderReason, Usage
 from outlast.contracts.transcript import Part, Reasoning, Reply, Text, ToolCall
 from outlast.providers.base import Call, ProviderError
-from outlast.providers.loose import Json, as_count, as_text, clean, clean_within, parse
+from outlast.providers.loose import Json, as_count, as_text, clean, clean_within, parse, parse_all
 
 MAX_REPLY_CHARACTERS = 4_000_000
 MAX_CALLS = 256
@@ -85,6 +85,8 @@ class Decoder(ABC):
         self._half_a_pair = ""
         self._drafts: list[Draft] = []
         self._cut_short = False
+        self._open_call: Draft | None = None
+        """The last call that was written to, until a finish reason follows."""
         self._failure: Diagnosis | None = None
 
     @abstractmethod
@@ -93,9 +95,11 @@ class Decoder(ABC):
     def reply(self) -> Reply:
         if self._failure:
             raise ProviderError(self._failure)
-        if not self.finished and not self.ended:
+        if not (self.finished or self.ended) or self._ends_inside_a_call():
             raise broken("The reply broke off before its end.")
-        parts = tuple(self._part(each) for each in self._drafts if each.pieces or each.name or each.opaque)
+        parts = _without_repeats(
+            self._part(each) for each in self._drafts if each.pieces or each.name or each.opaque
+        )
         if sum(isinstance(part, ToolCall) for part in parts) > MAX_CALLS:
             raise broken(f"The reply has more than {MAX_CALLS} tool calls.")
         return Reply(
@@ -105,6 +109,15 @@ class Decoder(ABC):
             stop_reason="length" if self._cut_short else "end",
             usage=self.usage,
         )
+
+    def _ends_inside_a_call(self) -> bool:
+        """A gateway adds the end marker also when the stream behind it broke."""
+        if self._open_call and not self._cut_short:
+            try:
+                _arguments(self._open_call.pieces)
+            except ValueError:
+                return not self._open_call.text.rstrip().endswith("}")
+        return False
 
     def _open(self, kind: Kind) -> Draft:
         if len(self._drafts) == MAX_PARTS:
@@ -122,7 +135,9 @@ class Decoder(ABC):
             return
         self._grow(len(piece))
         draft.pieces.append(piece)
-        if draft.kind == "text":
+        if draft.kind == "call":
+            self._open_call = draft
+        elif draft.kind == "text":
             piece = self._half_a_pair + piece
             self._half_a_pair = piece[-1] if "\ud800" <= piece[-1] <= "\udbff" else ""
             self._on_text(clean(piece.removesuffix(self._half_a_pair)))
@@ -136,7 +151,7 @@ class Decoder(ABC):
         why = as_text(why).strip().lower()
         if why in _NOT_YET:
             return
-        self.finished = True
+        self.finished, self._open_call = True, None
         self._cut_short |= why in _CUT_SHORT
         if reason := _FAILURE_OF.get(why):
             message = f"The reply was stopped ({why})" + (f": {details}" if details else ".")
@@ -187,9 +202,25 @@ def arguments_text(arguments: Any) -> str:
     return json.dumps(arguments, ensure_ascii=False)
 
 
+def _without_repeats(parts: Iterable[Part]) -> tuple[Part, ...]:
+    """Some servers send a call again, with the same id. It must not run twice."""
+    kept: list[Part] = []
+    by_id: dict[str, list[tuple[str, Json]]] = {}
+    for part in parts:
+        if isinstance(part, ToolCall) and part.id and not part.problem:
+            if (part.name, part.arguments) in by_id.setdefault(part.id, []):
+                continue
+            by_id[part.id].append((part.name, part.arguments))
+        kept.append(part)
+    return tuple(kept)
+
+
 def _arguments(pieces: list[str]) -> Json:
     try:
-        value = parse("".join(pieces).strip() or "{}")
+        # An empty object may come before or after the real one, and that may come twice.
+        value, *others = [each for each in parse_all("".join(pieces)) if each != {}] or [{}]
+        if any(other != value for other in others):
+            raise ValueError("found several values")
     except ValueError:
         # Some servers send all that they have so far, in place of what is new.
         if not all(later.startswith(earlier) for earlier, later in pairwise(pieces)):

@@ -2,23 +2,39 @@
 
 import json
 import math
+import re
+from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json
 
 Json = dict[str, Any]
 
+_LENIENT = json.JSONDecoder(strict=False)
+_NOT_SPACE = re.compile(r"\S")
+
 
 def parse(text: str) -> Any:
     """Raises ValueError for what is not JSON."""
-    try:
-        return from_json(text)
-    except (ValueError, TypeError):
-        # The fast parser refuses lone surrogates and raw line breaks in strings. Models write both.
+    values = parse_all(text)
+    if len(values) != 1:
+        raise ValueError(f"found {len(values)} values")
+    return values[0]
+
+
+def parse_all(text: str) -> list[Any]:
+    """JSON values that follow one another. Raises ValueError if anything else is among them."""
+    with suppress(ValueError, TypeError):
+        return [from_json(text)]
+    # The fast parser also refuses lone surrogates and raw line breaks in strings. Models write both.
+    values, end = [], 0
+    while start := _NOT_SPACE.search(text, end):
         try:
-            return json.loads(text, strict=False)
+            value, end = _LENIENT.raw_decode(text, start.start())
         except RecursionError:
             raise ValueError("nested too deeply") from None
+        values.append(value)
+    return values
 
 
 def as_object(value: Any) -> Json:

@@ -15,14 +15,15 @@ from outlast.contracts.base import Api
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import ProviderReason
 from outlast.contracts.transcript import Reply
-from outlast.providers import anthropic, gemini, openai_chat, openai_responses
+from outlast.providers import anthropic, chat_decoding, gemini, openai_chat, openai_responses
 from outlast.providers.base import Call, ProviderError, Rendered
 from outlast.providers.complaint import MAX_ERROR_BYTES, is_error, presentable
 from outlast.providers.decoding import Decoder, broken
 from outlast.providers.errors import diagnose
 from outlast.providers.families import may_be_claude
+from outlast.providers.framing import events_in, is_keep_alive, reframed, split_end_marker
 from outlast.providers.history import REFUSAL_TRIGGER
-from outlast.providers.loose import Json, as_objects, clean_within, parse
+from outlast.providers.loose import Json, clean_within
 
 MAX_EVENT_BYTES = 16 * 2**20
 KEEP_ALIVE_PATIENCE = 5
@@ -36,7 +37,7 @@ CLOSE_WAIT_S = 0.1
 """After the end marker. Only a response that was read to its end frees its connection for reuse."""
 
 PROTOCOLS: dict[Api, tuple[Callable[[Call], Rendered], type[Decoder]]] = {
-    "openai-chat": (openai_chat.render, openai_chat.ChatDecoder),
+    "openai-chat": (openai_chat.render, chat_decoding.ChatDecoder),
     "openai-responses": (openai_responses.render, openai_responses.ResponsesDecoder),
     "anthropic": (anthropic.render, anthropic.AnthropicDecoder),
     "gemini": (gemini.render, gemini.GeminiDecoder),
@@ -46,7 +47,6 @@ _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "
 _HEADER_VALUE = re.compile(r"[!-~]+(?: +[!-~]+)*")
 _STREAM_START = re.compile(rb"(data|event|id|retry)?:")
 _DOCUMENT_START = re.compile(rb"[{\[<]|error")
-_KEEP_ALIVE = re.compile(r"\W*(ping|pong|keep.?alive|heartbeat|null)?\W*", re.IGNORECASE)
 
 
 def new_client() -> httpx.AsyncClient:
@@ -144,6 +144,7 @@ class _Exchange:
         self._deadline = asyncio.timeout(KEEP_ALIVE_PATIENCE * call.idle_s)
         self._bytes_since_progress = 0
         self._stray_text = ""
+        """Data that is no event, and that nothing has followed. It may say why the reply broke off."""
 
     @property
     def _is_whole(self) -> bool:
@@ -205,51 +206,48 @@ class _Exchange:
         if self._is_whole:
             return
         # One JSON value that parses is whole. A list of events is so only if one of them says it.
-        if self.decoder.size and len(_events(text) or ()) == 1:
+        if self.decoder.size and len(events_in(text) or ()) == 1:
             self.decoder.ended = True
         elif not self.decoder.size:
             raise self._diagnosed(text)
 
     async def _read_stream(self, head: bytes, chunks: AsyncIterator[bytes]) -> None:
-        async def terminated() -> AsyncIterator[bytes]:
-            yield head
-            async for chunk in chunks:
-                yield chunk
-            yield b"\n\n"  # httpx-sse drops a last event that lacks its blank line
-
-        stream = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=terminated())
+        stream = httpx.Response(
+            200, headers={"content-type": "text/event-stream"}, content=reframed(head, chunks)
+        )
         async with aclosing(EventSource(stream).aiter_sse()) as events:
             async for event in events:
                 if not self.decoder.ended:
                     self._take_in_time(event.event, event.data)
-        if self._stray_text and not self.decoder.finished and not (self.decoder.ended and self.decoder.size):
+        if self._stray_text and not self.decoder.finished:
             raise self._diagnosed(self._stray_text)
 
     def _take_in_time(self, name: str, data: str) -> None:
         decoder = self.decoder
-        before = decoder.size, decoder.finished
+        size, had_finished = decoder.size, decoder.finished
         self._take(name, data)
+        if decoder.size != size:
+            self._bytes_since_progress, self._stray_text = 0, ""
         if decoder.ended:
             self._allow(CLOSE_WAIT_S)
-        elif (decoder.size, decoder.finished) != before:
-            self._bytes_since_progress = 0
-            idle_s = self.call.idle_s
-            self._allow(min(idle_s, USAGE_WAIT_S) if decoder.finished else KEEP_ALIVE_PATIENCE * idle_s)
+        elif decoder.finished and not had_finished:
+            # With nothing before it, the finish reason may well be premature.
+            self._allow(min(self.call.idle_s, USAGE_WAIT_S) if decoder.size else self.call.idle_s)
+        elif decoder.size != size:
+            self._allow(self.call.idle_s * (1 if decoder.finished else KEEP_ALIVE_PATIENCE))
 
     def _allow(self, seconds: float) -> None:
         if not self._deadline.expired():
             self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)
 
     def _take(self, name: str, data: str) -> None:
-        data = data.strip()
-        ends = data.endswith("[DONE]")
-        data = data.removesuffix("[DONE]")
-        events = _events(data)
+        data, ends = split_end_marker(data)
         if name == "error" and (data or not ends):
             raise self._diagnosed(data)
-        if events is None and data.startswith(("{", "[")) and not self._is_whole:
-            raise broken("The reply holds JSON that is cut or garbled.")
-        if not events and not _KEEP_ALIVE.fullmatch(data[:100]):
+        events = events_in(data)
+        if not events and not is_keep_alive(data):
+            if events is None and data.startswith(("{", "[")) and not self._is_whole:
+                raise broken("The reply holds JSON that is cut or garbled.")
             self._stray_text = data
         for event in events or ():
             if name not in ("", "message") and not event.get("type"):
@@ -258,12 +256,3 @@ class _Exchange:
             if is_error(event):
                 raise self._diagnosed(json.dumps(event))
         self.decoder.ended |= ends
-
-
-def _events(data: str) -> list[Json] | None:
-    """The objects in one JSON value, or in one for each line. None for anything else."""
-    with suppress(ValueError):
-        return as_objects(parse(data))
-    with suppress(ValueError):
-        return [each for line in data.split("\n") if line.strip() for each in as_objects(parse(line))]
-    return None

@@ -195,6 +195,22 @@ def test_two_calls_however_they_are_labelled(index: str, id: str) -> None:
             [("exec", {"n": 1}), ("exec", {"n": 2})],
             id="interleaved",
         ),
+        pytest.param([fragment('{}{"n":1}{}', "exec")], [("exec", {"n": 1})], id="between empty objects"),
+        pytest.param(
+            [fragment('{"n":1}', "exec", id="a"), fragment('{"n"'), fragment(": 1}")],
+            [("exec", {"n": 1})],
+            id="arguments twice",
+        ),
+        pytest.param(
+            [fragment('{"n":1}', "exec", id="a", index=n) for n in range(2)],
+            [("exec", {"n": 1})],
+            id="one call at two indexes",
+        ),
+        pytest.param(
+            [fragment('{"n":1}', "exec", id="a"), fragment('{"n": 1}', "exec")],
+            [("exec", {"n": 1})],
+            id="sent again without its id",
+        ),
         pytest.param([chunk(function_call={"name": "ls", "arguments": "{}"})], [("ls", {})], id="legacy"),
     ],
 )
@@ -203,7 +219,9 @@ def test_odd_fragments(events: list[Json], calls: list[tuple[str, Json]]) -> Non
 
 
 @pytest.mark.parametrize(
-    "text", ['{"n": 1', "[1]", '{"n": NaN}', '{"n":' * 70 + "1" + "}" * 70, "[" * 9999, "{}{}"], ids=range(6)
+    "text",
+    ['{"n": 1', "[1]", '{"n": NaN}', '{"n":' * 70 + "1" + "}" * 70, "[" * 9999, '{"n":1}{"n":2}'],
+    ids=range(6),
 )
 def test_bad_arguments_are_a_problem_of_that_call_alone(text: str) -> None:
     bad, good = chat(fragment(text, "exec", index=0, id="a"), fragment("{}", "ls", index=1, id="b")).calls
@@ -230,6 +248,35 @@ def test_bad_arguments_are_a_problem_of_that_call_alone(text: str) -> None:
 )
 def test_reasoning_is_kept_apart_from_text(events: list[Json]) -> None:
     assert [(part.type, part.text) for part in chat(*events).parts] == [("reasoning", "Hmm."), ("text", "Hi")]
+
+
+LS = {"tool_calls": [{"function": {"name": "ls", "arguments": "{}"}}]}
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        pytest.param([[{"delta": {"content": "Hello"}}, {"delta": LS}]], id="two choices"),
+        pytest.param([[{"text": "Hel"}], [{"text": "lo"}], [{"delta": LS}]], id="text for a delta"),
+        pytest.param(
+            [[{"message": {"content": "Hel"}}], [{"message": {"content": "lo", **LS}}]],
+            id="messages for deltas",
+        ),
+        pytest.param(
+            [[{"message": {"content": text, **LS}}] for text in ("Hel", "Hello")], id="growing messages"
+        ),
+        pytest.param(
+            [
+                [{"delta": {"content": "Hello"}}],
+                [{"delta": {"role": "assistant"}, "message": {"content": "Hello", **LS}}],
+            ],
+            id="calls in the last message only",
+        ),
+    ],
+)
+def test_a_reply_outside_the_first_delta(choices: list[list[Json]]) -> None:
+    reply = chat(*({"choices": each} for each in choices))
+    assert (reply.text, calls_in(reply)) == ("Hello", [("ls", {})])
 
 
 @pytest.mark.parametrize("text", ["<", " <thing>", "Use <think> tags.", "\n"])
@@ -285,6 +332,16 @@ def test_anthropic_blocks_that_come_whole() -> None:
     reply = decode(call_to("anthropic", model="claude-opus-5-5"), [*events, {"type": "message_stop"}])
     assert reply.parts[0] == Reasoning(opaque={"data": "sealed"}, bound=True)
     assert calls_in(reply) == [("exec", {"n": 1})]
+
+
+def test_anthropic_calls_that_are_announced_again_or_misnumbered() -> None:
+    events = events_of("anthropic", calls=TWO_CALLS)
+    for bent in (
+        [*events[:3], events[1], *events[3:]],
+        [*events[:5], *events[1:]],
+        [event | {"index": 0} if event["type"] == "content_block_delta" else event for event in events],
+    ):
+        assert calls_in(decode(call_to("anthropic"), bent)) == [("exec", {"n": 1})] * 2
 
 
 def test_an_anthropic_message_that_starts_over_drops_its_first_try() -> None:

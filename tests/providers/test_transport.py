@@ -127,6 +127,13 @@ async def test_calls_share_a_connection_but_no_cookies(server: Server) -> None:
         pytest.param(
             [{"error": None}, {"error": {"code": 0, "message": ""}}, HELLO, DONE], id="empty errors"
         ),
+        pytest.param(
+            [b"data: [PING]\n\n", b"data: Warming up\n\n", HELLO, b'data: "[DONE]"'], id="odd words"
+        ),
+        pytest.param([{"type": "status", "message": "Queued"}, HELLO, DONE], id="a notice"),
+        pytest.param([b"data: " + frame(HELLO) + b"\n\n", b"data: " + DONE], id="prefixed twice"),
+        pytest.param([frame(HELLO) + json.dumps(chunk("stop")).encode()], id="run together"),
+        pytest.param([b": hi\n", json.dumps(HELLO).encode() + b"\n[DONE]\n"], id="no prefix"),
         pytest.param([bytes([byte]) for byte in frame(HELLO) + b"\n\n" + DONE], id="byte by byte"),
     ],
 )
@@ -144,6 +151,7 @@ async def test_whole_streams(server: Server, steps: list[Any], kind: str) -> Non
         [HELLO, b'data: {"cho'],
         [b'data: {"cho\n\n', HELLO, DONE],
         [b'{"cho'],
+        [chunk(tool_calls=[{"function": {"name": "exec", "arguments": '{"n":'}}]), DONE],
     ],
 )
 async def test_cut_streams(server: Server, steps: list[Any]) -> None:
@@ -184,6 +192,26 @@ async def test_errors_under_a_status_of_success(server: Server, error: Any) -> N
     for api in APIS:
         found = await server.failure(error, api=api)
         assert (found.reason, found.message, found.in_stream) == ("billing", "Out of credits", True)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        b'error: {"message": "Out of credits"}\n\n',
+        b'{\r\n  "error": {\r\n    "message": "Out of credits"\r\n  }\r\n}\r\n',
+        b"data: Out of credits\n\n",
+    ],
+)
+async def test_an_end_marker_does_not_hide_a_badly_framed_error(server: Server, error: bytes) -> None:
+    assert (await server.failure(HELLO, error, DONE)).reason == "billing"
+
+
+async def test_a_premature_finish_reason_does_not_cut_a_slow_reply(
+    server: Server, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("outlast.providers.transport.USAGE_WAIT_S", 0.01)
+    steps = [chunk("stop"), 0.05, chunk("stop", content="Hel"), 0.05, chunk("stop", content="lo")]
+    assert (await server.reply(*steps)).text == "Hello"
 
 
 async def test_a_failure_keeps_the_usage_so_far(server: Server) -> None:
