@@ -1,0 +1,37 @@
+"""Open runs replay their history on whatever code the worker has now, so recorded ones must keep replaying.
+
+Add a history with `python -m scripts.record_histories`. Never record a released one again.
+"""
+
+from pathlib import Path
+
+import pytest
+from temporalio.client import WorkflowHistory
+from temporalio.worker import Replayer
+
+import worker
+
+HISTORIES = sorted(Path(__file__).parents[1].glob("histories/*.json"))
+
+
+def load(path):
+    history = WorkflowHistory.from_json("", path.read_text(encoding="utf-8"))
+    return WorkflowHistory(
+        history.events[0].workflow_execution_started_event_attributes.workflow_id, history.events
+    )
+
+
+@pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
+async def test_a_recorded_history_replays(path):
+    replayer = Replayer(
+        workflows=worker.WORKFLOWS, data_converter=worker.CONVERTER, workflow_runner=worker.RUNNER
+    )
+    assert (await replayer.replay_workflow(load(path))).replay_failure is None
+
+
+def test_every_workflow_has_a_recorded_history():
+    recorded = {
+        load(path).events[0].workflow_execution_started_event_attributes.workflow_type.name
+        for path in HISTORIES
+    }
+    assert recorded == {workflow.__name__ for workflow in worker.WORKFLOWS}
