@@ -3,16 +3,19 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from outlast import Client
 from outlast.config.schema import Local
+from outlast.contracts.messages import Edit
 from outlast.local import embedded, llama
+from outlast.store import Store
 from tests.local.conftest import ROOT
 
-pytestmark = pytest.mark.timeout(900)  # the first of them may have to download the model
+pytestmark = [pytest.mark.local_model, pytest.mark.timeout(900)]  # the first may have to download the model
 
 REAL_WINDOW = 256
 
@@ -59,3 +62,12 @@ async def test_a_conversation_outgrows_a_window_that_the_config_overstates(home:
     assert [result.error for result in results] == [None] * 20
     assert "context_overflow" in {failure.reason for result in results for failure in result.failures}
     assert sum(result.compactions for result in results) > 0
+
+    with closing(Store(f"sqlite:///{home / 'outlast.db'}")) as store:
+
+        async def transcript():
+            return [entry async for entry in store.sessions.transcript(await store.sessions.find("crates"))]
+
+        whole, [first, *_] = await transcript(), await store.sessions.checkpoints("crates")
+        await client.edit("crates", Edit(action="restore", checkpoint=first.number))
+        assert await transcript() == whole[: first.position] and whole[first.position].body.kind == "summary"
