@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from outlast.cli.output import harmless
+from outlast.cli.output import INTERRUPTED, harmless
 from outlast.errors import OutlastError
 
 COMMANDS = {
@@ -52,6 +52,9 @@ class Outlast(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:  # click would exit with 1
+            click.echo(err=True)
+            raise click.exceptions.Exit(INTERRUPTED) from None
         except OutlastError as error:
             raise click.ClickException(harmless(str(error))) from None
         except click.ClickException as error:

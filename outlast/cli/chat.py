@@ -17,13 +17,15 @@ from outlast.cli.output import is_terminal, say
 from outlast.cli.running import conclude_aborted, request_options
 from outlast.cli.views import view_for
 
+_FAREWELLS = ("exit", "quit", "/exit", "/quit")
+
 
 @click.command()
 @request_options
 def chat(session: str | None, **options: Any) -> None:
     """Hold a conversation, with line editing.
 
-    Enter sends, and Alt-Enter begins a new line. Ctrl-C aborts the turn, and Ctrl-D leaves.
+    Enter sends, and Alt-Enter begins a new line. Ctrl-C aborts the turn. Ctrl-D or `exit` leaves.
 
     \b
     Example:
@@ -41,22 +43,24 @@ def chat(session: str | None, **options: Any) -> None:
     bindings.add("escape", "enter")(lambda press: press.current_buffer.insert_text("\n"))
     editor: PromptSession[str] = PromptSession([("bold", "> ")], key_bindings=bindings)
 
-    # Each turn is a `run` of its own, so that each has its own first Ctrl-C.
-    with asyncio.Runner() as runner:
-        client = runner.run(Client.connect(services.address if services else None))
-        say(f"Session {session}. Ctrl-C aborts a turn, and Ctrl-D leaves.", dim=True)
-        while True:
-            try:
-                if (prompt := editor.prompt()).strip():
-                    start = client.start(prompt, session=session, **options)
-                    runner.run(or_abort(start, _show_turn, partial(conclude_aborted, as_json=False)))
-                    say("")
-            except KeyboardInterrupt:
-                continue
-            except EOFError:
+    client = asyncio.run(Client.connect(services.address if services else None))
+    say(f"Session {session}. Ctrl-C aborts a turn, and Ctrl-D leaves.", dim=True)
+    while True:
+        try:
+            prompt = editor.prompt()
+            if prompt.strip().lower() in _FAREWELLS:
                 break
-            except OutlastError as error:
-                say(f"Error: {error}", fg="red")
+            if prompt.strip():
+                # A loop for each turn: each has its own first Ctrl-C, and leaves no task to the next.
+                start = client.start(prompt, session=session, **options)
+                asyncio.run(or_abort(start, _show_turn, partial(conclude_aborted, as_json=False)))
+                say("")
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            break
+        except OutlastError as error:
+            say(f"Error: {error}", fg="red")
     say(f"To go on: outlast chat --session {shlex.quote(session)}", dim=True)
 
 

@@ -32,9 +32,10 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗",
 @json_option
 @asynchronous
 async def doctor(as_json: bool) -> None:
-    """Check the config, Temporal, the workers, the store, plugins and each key.
+    """Check the set-up, and say how to mend it.
 
-    Each key is sent to its own provider, in a request that costs nothing.
+    It checks the config, Temporal, the workers, the store, plugins and each key.
+    A key is sent to its own provider, in a request that costs nothing.
     The exit code is 1 if there is a problem.
 
     \b

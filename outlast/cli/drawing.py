@@ -1,17 +1,31 @@
 """Draws a run's timeline."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from rich.align import AlignMethod
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.text import Text
 
 from outlast import Result, Timeline, events
 from outlast.cli.output import clock, counted, dollars, one_line
-from outlast.cli.tables import cell, new_table
+from outlast.cli.tables import cell
+from outlast.cli.views import spelled_out
 from outlast.policy.routes import duration
 
-BAR_CELLS = 16
-_WIDTH_FOR_BARS = 96
+_Spans = events.Attempt | events.Tool | events.Pending | events.Wait | events.Compaction
+_COLUMNS: dict[str, AlignMethod] = {
+    "At": "right",
+    "Step": "left",
+    "Outcome": "left",
+    "Took": "right",
+    "Tokens": "right",
+    "Cost": "right",
+}
+_GAP = "  "
+_TITLE_CHARS = 70
+_FEWEST_BAR_CELLS, _MOST_BAR_CELLS = 8, 24
 _GOOD = ("answer", "tool_calls", "done", "approved", "answered", "completed")
 
 
@@ -20,58 +34,97 @@ def color_of(outcome: str | None) -> str:
 
 
 def draw(timeline: Timeline, width: int) -> RenderableType:
-    title = cell(timeline.run, "bold") + cell(f"  {timeline.status}", f"bold {color_of(timeline.status)}")
+    status = cell(timeline.status, f"bold {color_of(timeline.status)}")
+    title = Text.assemble(cell(timeline.run, "bold"), _GAP, status)
     parts: list[RenderableType] = [title]
     if start := timeline.started_at:
         end = timeline.ended_at or max(datetime.now(UTC), start)
         title.append_text(cell(f"  {_length(start, end)}, from {clock(start)}", "dim"))
+        if timeline.prompt:
+            parts.append(_labelled("Prompt", timeline.prompt))
         if timeline.steps:
-            parts += ["", _steps(timeline, start, end, has_bars=width >= _WIDTH_FOR_BARS)]
+            parts += ["", *_steps(timeline, start, end, width)]
     if timeline.result:
         parts += ["", *_ending(timeline.result)]
     return Group(*parts)
 
 
-def _steps(timeline: Timeline, start: datetime, end: datetime, *, has_bars: bool) -> RenderableType:
-    table = new_table(">At", "Step", "Outcome", ">Took", ">Tokens", ">Cost", *[""] * has_bars)
-    for column in table.columns:
-        column.no_wrap = column.header != "Step"
-    for step in timeline.steps:
-        row = [cell(_length(start, step.at), "dim"), _title(step)]
-        if isinstance(step, events.Span):
-            color = "yellow" if isinstance(step, events.Wait) else color_of(step.outcome)
-            row += [cell(step.outcome or "…", color), cell(_length(step.at, step.ended_at or end))]
-            if isinstance(step, events.Attempt) and step.usage.total:
-                row += [cell(f"{step.usage.total:,}"), cell("" if step.cost is None else dollars(step.cost))]
-            else:
-                row += [Text(), Text()]
-            row += [cell(_bar(step, start, end), color)] * has_bars
-        table.add_row(*row)
-    return table
+def _steps(timeline: Timeline, start: datetime, end: datetime, width: int) -> Iterator[RenderableType]:
+    """Not one of rich's tables, since a remark must span all the columns."""
+    heading = [cell(name, "bold dim") for name in _COLUMNS]
+    rows = {
+        number: _row(step, start, end)
+        for number, step in enumerate(timeline.steps)
+        if isinstance(step, _Spans)
+    }
+    widths = [max(each.cell_len for each in column) for column in zip(heading, *rows.values(), strict=True)]
+    bar_cells = min(width - sum(widths) - len(_GAP) * len(widths), _MOST_BAR_CELLS)
+
+    def line(cells: list[Text]) -> Text:
+        for each, side, size in zip(cells, _COLUMNS.values(), widths, strict=True):
+            each.align(side, size)
+        return Text(_GAP).join(cells)
+
+    yield line(heading)
+    for number, step in enumerate(timeline.steps):
+        if isinstance(step, _Spans):
+            bar = _GAP + _bar(step, start, end, bar_cells) if bar_cells >= _FEWEST_BAR_CELLS else ""
+            yield line(rows[number]) + cell(bar, _color(step))
+        if remark := _remark(step):
+            yield Padding.indent(remark, widths[0] + 2 * len(_GAP))
 
 
-def _title(step: events.Step) -> Text:
-    match step:
-        case events.Began():
-            return cell(f"harness {step.selection.harness} ({step.selection.reason})", "dim")
+def _row(span: _Spans, start: datetime, end: datetime) -> list[Text]:
+    tokens = cost = ""
+    if isinstance(span, events.Attempt) and span.usage.total:
+        tokens, cost = f"{span.usage.total:,}", "" if span.cost is None else dollars(span.cost)
+    return [
+        cell(_length(start, span.at), "dim"),
+        _title(span),
+        cell(span.outcome or "…", _color(span)),
+        *map(cell, (_length(span.at, span.ended_at or end), tokens, cost)),
+    ]
+
+
+def _color(span: events.Span) -> str:
+    return "yellow" if isinstance(span, events.Wait) else color_of(span.outcome)
+
+
+def _title(span: _Spans) -> Text:
+    match span:
         case events.Attempt():
-            name = "attempt" if step.purpose == "answer" else "summary"
-            key = step.profile.partition(":")[2]
-            return cell(f"{name} {step.number}", "bold") + cell(f" · {step.model} · key {key}")
-        case events.Decision(failure=failure):
-            decision = cell(f"  {failure.reason} → {step.why}", "yellow")
-            return decision + cell(f"\n  {one_line(failure.message, 200)}", "dim")
+            name = "attempt" if span.purpose == "answer" else "summary"
+            return _named(f"{name} {span.number}", f"· {span.model} · key {span.profile.partition(':')[2]}")
         case events.Tool():
-            return cell("tool", "bold") + cell(" " + " · ".join(filter(None, [step.name, step.sub_agent])))
+            return _named("tool", " · ".join(filter(None, [span.name, span.sub_agent])))
         case events.Pending(call=call):
-            return cell(call.needs, "bold") + cell(f" for {call.name} ({call.call_id})")
+            return _named(call.needs, f"for {call.name}")
         case events.Wait():
-            return cell(step.why)
+            return cell(one_line(span.why, _TITLE_CHARS))
         case events.Compaction():
-            sizes = " → ".join(f"{size:,}" for size in (step.tokens_before, step.tokens_after) if size)
-            return cell("compaction", "bold") + cell(f" · {step.trigger} · {sizes} tokens" if sizes else "")
+            sizes = " → ".join(f"{size:,}" for size in (span.tokens_before, span.tokens_after) if size)
+            return _named("compaction", f"· {span.trigger} · {sizes} tokens" if sizes else "")
+
+
+def _named(name: str, rest: str) -> Text:
+    return Text.assemble(cell(name, "bold"), " ", cell(one_line(rest, _TITLE_CHARS)))
+
+
+def _remark(step: events.Step) -> Text | None:
+    match step:
+        case events.Began(selection=chosen) if chosen.reason != "auto_builtin_fallback":  # the usual case
+            return cell(f"harness {chosen.harness} ({chosen.reason})", "dim")
+        case events.Decision(failure=failure):
+            return Text.assemble(
+                cell(f"{failure.reason} → {step.why}", "yellow"),
+                _GAP,
+                cell(one_line(failure.message, 200), "dim"),
+            )
+        case events.Pending(outcome=None, call=call):
+            return cell(f"{call.call_id}: {spelled_out(call)}", "yellow")
         case events.Progress():
-            return cell(f"  “{one_line(step.text)}”", "italic")
+            return cell(f"“{one_line(step.text)}”", "italic")
+    return None
 
 
 def _ending(result: Result) -> list[Text]:
@@ -84,8 +137,12 @@ def _ending(result: Result) -> list[Text]:
     if result.error:
         lines.append(cell(f"{result.error.reason}: {result.error.message}", "red"))
     elif result.text:
-        lines.append(cell("Answer: ", "dim") + cell(one_line(result.text)))
+        lines.append(_labelled("Answer", result.text))
     return lines
+
+
+def _labelled(label: str, text: str) -> Text:
+    return Text.assemble(cell(f"{label}: ", "dim"), cell(one_line(text)))
 
 
 def _length(start: datetime, end: datetime) -> str:
@@ -93,10 +150,10 @@ def _length(start: datetime, end: datetime) -> str:
     return f"{seconds:.1f} s" if seconds < 120 else duration(seconds)
 
 
-def _bar(span: events.Span, start: datetime, end: datetime) -> str:
+def _bar(span: events.Span, start: datetime, end: datetime, cells: int) -> str:
     def place(moment: datetime) -> int:
         share = (moment - start).total_seconds() / max((end - start).total_seconds(), 0.001)
-        return min(round(share * BAR_CELLS), BAR_CELLS)
+        return min(round(share * cells), cells)
 
-    first = min(place(span.at), BAR_CELLS - 1)
+    first = min(place(span.at), cells - 1)
     return " " * first + "━" * max(place(span.ended_at or end) - first, 1)

@@ -6,6 +6,7 @@ asyncio turns the first Ctrl-C into a cancellation of the main task, and the sec
 import asyncio
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import aclosing
@@ -13,12 +14,10 @@ from typing import Any
 
 import click
 
-from outlast import OutlastError, PendingCall, Result, Run, events
+from outlast import OutlastError, PendingCall, Result, Run, TemporalUnreachable, events
 from outlast.cli.output import say
 from outlast.cli.views import View, spelled_out
 
-INTERRUPTED = 130
-"""The exit code that shells give a command after Ctrl-C."""
 ABORT_WAIT_S = 5
 TICK_S = 0.1
 
@@ -58,14 +57,30 @@ async def or_abort(
     except asyncio.CancelledError:
         if task := asyncio.current_task():
             task.uncancel()
-        run = await starting
-        await run.abort()
+        run = await _abort(starting)
         try:
             aborted(await asyncio.wait_for(run.result(), ABORT_WAIT_S))
         except TimeoutError:
             say(f"The abort of {shlex.quote(run.name)} is recorded, and holds as soon as a worker sees it.")
         return False
     return True
+
+
+async def _abort(starting: Awaitable[Run]) -> Run:
+    """Deaf to a second Ctrl-C, which would leave the run going on unseen."""
+    handler, run = signal.signal(signal.SIGINT, signal.SIG_IGN), None
+    try:
+        async with asyncio.timeout(ABORT_WAIT_S):
+            run = await starting
+            await run.abort()
+    except (TimeoutError, TemporalUnreachable):
+        cure = f"`outlast abort --run {shlex.quote(run.name)}` ends it" if run else "`outlast runs` lists it"
+        raise TemporalUnreachable(
+            f"Temporal did not answer, so the run may go on. Once Temporal is back, {cure}."
+        ) from None
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    return run
 
 
 async def _tick(view: View) -> None:

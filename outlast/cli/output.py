@@ -8,6 +8,9 @@ from typing import Any, TextIO
 import click
 from pydantic_core import to_json
 
+INTERRUPTED = 130
+"""The exit code that shells give a command after Ctrl-C."""
+
 # Control characters besides tab and newline, and those that reorder a line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -2,12 +2,11 @@
 
 import click
 
-from outlast import Client
+from outlast import Client, NotFound
 from outlast.cli.common import asynchronous, json_option
 from outlast.cli.drawing import color_of, draw
 from outlast.cli.output import clock, say, show_json
 from outlast.cli.tables import cell, console, show_table
-from outlast.contracts.names import RunName
 from outlast.policy.routes import duration
 
 
@@ -44,18 +43,26 @@ async def runs(session: str | None, limit: int, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("run")
+@click.argument("run", metavar="[RUN|SESSION]", required=False)
 @json_option
 @asynchronous
-async def show(run: str, as_json: bool) -> None:
+async def show(run: str | None, as_json: bool) -> None:
     """Draw a run's attempts, decisions and tools as a timeline.
 
+    Given a session, it draws that session's latest run. Given nothing, the first that `outlast runs` lists.
+
     \b
-    Example:
+    Examples:
+      outlast show
       outlast show review@first
     """
-    RunName.parse(run)
-    timeline = await (await Client.connect()).get(run).timeline()
+    client = await Client.connect()
+    if run is None or "@" not in run:
+        if not (latest := await client.runs(session=run, limit=1)):
+            whose = "There are" if run is None else f"Session {run!r} has"
+            raise NotFound(f"{whose} no runs. `outlast run` starts one, and `outlast runs` lists them.")
+        run = latest[0].run
+    timeline = await client.get(run).timeline()
     if as_json:
         show_json(timeline)
     else:

@@ -14,8 +14,8 @@ import click
 from outlast import Client, Result, Run
 from outlast.cli import inputs
 from outlast.cli.common import asynchronous, duration, embedded_services, json_option
-from outlast.cli.following import INTERRUPTED, follow, or_abort
-from outlast.cli.output import say, show, show_json
+from outlast.cli.following import follow, or_abort
+from outlast.cli.output import INTERRUPTED, say, show, show_json
 from outlast.cli.views import view_for
 from outlast.client.lookup import Started
 from outlast.contracts.base import THINKING_LEVELS, IfBusy, Lane
@@ -63,7 +63,7 @@ def request_options(command: Command) -> Command:
 
 
 @click.command()
-@click.argument("prompt")
+@click.argument("words", metavar="PROMPT", nargs=-1, required=True)
 @request_options
 @click.option("--id", metavar="ID", help="Names the run SESSION@ID. The same name twice is one run.")
 @click.option("--image", "images", type=_FILE, multiple=True, help="Attach an image. May be repeated.")
@@ -71,7 +71,7 @@ def request_options(command: Command) -> Command:
 @click.option("--detach", is_flag=True, help="Print the run's name, and do not wait.")
 @json_option
 def run(
-    prompt: str,
+    words: tuple[str, ...],
     session: str | None,
     images: tuple[Path, ...],
     output_schema: Path | None,
@@ -89,7 +89,9 @@ def run(
       outlast run "Name three rivers."
       git diff | outlast run --session review --json -
     """
-    text = inputs.read_prompt(prompt)
+    if len(words) > 1:  # not joined, since one of them may be a file's name or a mistyped option
+        raise click.UsageError(f"Put the whole prompt in quotes. This is a second argument: {words[1][:80]}")
+    text = inputs.read_prompt(words[0])
     options["output_schema"] = output_schema and inputs.read_schema(output_schema)
     inputs.check_request(text, session, options)
     options["images"] = [inputs.read_image(path) for path in images]
@@ -153,8 +155,8 @@ async def abort(session: str | None, everything: bool, run: str | None) -> None:
     """
     if run is not None and session is None and not everything:
         RunName.parse(run)
-        await (await Client.connect()).get(run).abort()
-        say(f"{run} is aborted, unless it had ended.")
+        was_live = await (await Client.connect()).get(run).abort()
+        say(f"Aborted {run}." if was_live else f"{run} had already ended.")
     elif session is not None and run is None:
         checked_session(session)
         if await (await Client.connect()).abort(session, all=everything):

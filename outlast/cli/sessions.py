@@ -9,8 +9,8 @@ import click
 
 from outlast import Client, InvalidRequest, OutlastError, SessionBusy
 from outlast.cli.common import asynchronous, duration, embedded_services, json_option
-from outlast.cli.following import INTERRUPTED, follow, or_abort
-from outlast.cli.output import clock, counted, harmless, is_terminal, say, show, show_json
+from outlast.cli.following import follow, or_abort
+from outlast.cli.output import INTERRUPTED, clock, counted, harmless, is_terminal, say, show, show_json
 from outlast.cli.running import conclude_aborted
 from outlast.cli.storage import open_store
 from outlast.cli.tables import show_table

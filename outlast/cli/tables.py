@@ -18,21 +18,16 @@ def console() -> Console:
 
 
 def cell(text: object, style: str = "") -> Text:
-    return Text(harmless(str(text)), style)
+    return Text(f"{text:,}" if isinstance(text, int) else harmless(str(text)), style)
 
 
-def new_table(*headings: str) -> Table:
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A heading that begins with `>` is aligned to the right."""
     table = Table(box=None, pad_edge=False, header_style="bold dim")
     for heading in headings:
         table.add_column(
             heading.removeprefix(">"), justify="right" if heading.startswith(">") else "left", overflow="fold"
         )
-    return table
-
-
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = new_table(*headings)
     for row in rows:
         table.add_row(*(each if isinstance(each, Text) else cell(each) for each in row))
     console().print(table)

@@ -11,9 +11,14 @@ import click
 
 from outlast import PendingCall, Result, events
 from outlast.cli.output import harmless, is_terminal, one_line, say, show, show_json, styled
+from outlast.client.outages import OUTAGE_PATIENCE_S
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _ERASE_LINE, _NO_WRAP, _WRAP = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
+_OUTAGE = (
+    f"Temporal does not answer. The run is safe, and this command waits up to {OUTAGE_PATIENCE_S // 60} "
+    "minutes. Check that the server is up (`outlast up` starts the embedded one)."
+)
 
 
 def view_for(run: str, *, as_json: bool = False) -> "View":
@@ -49,6 +54,8 @@ class View:
                 self.note("The session is busy, so this prompt waits for its turn.", dim=True)
             case events.NoWorker():
                 self.note(no_worker(event.task_queue), fg="yellow")
+            case events.Outage():
+                self.note(_OUTAGE, fg="yellow")
             case events.Decision(failure=failure) if failure.action != "fail":
                 who = " · ".join(filter(None, [failure.model, failure.profile]))
                 self.note(
@@ -166,6 +173,8 @@ def _status_of(event: events.Event) -> str | None:
             return "queued"
         case events.NoWorker():
             return "waiting for a worker"
+        case events.Outage():
+            return "waiting for Temporal"
         case events.Attempt(outcome=None, purpose="summary"):
             return f"compacting · {event.model}"
         case events.Attempt(outcome=None):

@@ -57,11 +57,11 @@ class Run:
         with translated():
             return await timeline_of(self._temporal, self)
 
-    async def abort(self) -> None:
-        """Aborts this run and no other. Does nothing if it has ended."""
+    async def abort(self) -> bool:
+        """Aborts this run and no other. False if it had ended."""
         with translated():
             place = await self.place()
-            if isinstance(place, Queued):
+            if was_queued := isinstance(place, Queued):
                 await unless_gone(
                     self._temporal.get_workflow_handle(queue_workflow(self.session)).signal(
                         "withdraw", self._name.id
@@ -71,7 +71,8 @@ class Run:
                 with suppress(TimeoutError):
                     place = await asyncio.wait_for(self.turn(), _WITHDRAWAL_S)
             if isinstance(place, Started) and (handle := await self._if_current()):
-                await unless_gone(handle.cancel())
+                return await unless_gone(handle.cancel())
+            return was_queued
 
     async def status(self) -> Status:
         """What it is doing now. A run that has started needs a worker to say so."""

@@ -35,6 +35,12 @@ class NoWorker(Moment):
     task_queue: str
 
 
+class Outage(Moment):
+    """Temporal does not answer. The events go on once it does."""
+
+    type: Literal["outage"] = "outage"
+
+
 class Began(Moment):
     type: Literal["began"] = "began"
     routes: tuple[str, ...]
@@ -125,4 +131,4 @@ class Finished(Moment):
 
 Step = Began | Attempt | Tool | Pending | Wait | Compaction | Progress | Decision
 """The events that Temporal's history keeps."""
-Event = Step | Queued | NoWorker | Text | TextWithdrawn | Finished
+Event = Step | Queued | NoWorker | Outage | Text | TextWithdrawn | Finished

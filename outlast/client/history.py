@@ -12,7 +12,7 @@ from temporalio.api.history.v1 import HistoryEvent
 from temporalio.exceptions import ApplicationError
 
 from outlast.client import events
-from outlast.client.lookup import describe
+from outlast.client.lookup import describe, first_object
 from outlast.contracts import steps
 from outlast.contracts.result import Failure, PendingCall, Result
 
@@ -46,6 +46,7 @@ class History:
         """The one that is being read."""
         self.activities: dict[str, int] = {}
         """The number of the attempt under way, by its activity's id."""
+        self.prompt: str | None = None
         self.started_at: datetime | None = None
         self.ended_at: datetime | None = None
         self._last_read = self._steps = 0
@@ -87,6 +88,9 @@ class History:
 
     async def _take(self, kind: str, event: HistoryEvent, details: Any) -> None:
         match kind:
+            case "workflow_execution_started" if not details.continued_execution_run_id:
+                prompt = (await first_object(self._temporal, details.input)).get("prompt")
+                self.prompt = prompt if isinstance(prompt, str) else None
             case "activity_task_scheduled":
                 input = await self._value(details.input.payloads)
                 self._scheduled(event.event_id, details.activity_id, details.activity_type.name, input)

@@ -56,7 +56,9 @@ class Lookup:
             # A plain start that no worker has seen yet.
             handle = self._temporal.get_workflow_handle(execution.id, run_id=execution.run_id)
             first = await anext(handle.fetch_history_events(page_size=1))
-            id = (await self._first(first.workflow_execution_started_event_attributes.input)).get("id")
+            id = (
+                await first_object(self._temporal, first.workflow_execution_started_event_attributes.input)
+            ).get("id")
         return bool((id or execution.run_id) == self._name.id)
 
     async def _in_current_queue(self) -> Place | None:
@@ -84,12 +86,15 @@ class Lookup:
         async for event in events(self._temporal, queue_workflow(self._name.session), execution, wait=wait):
             match event.WhichOneof("attributes"):
                 case "workflow_execution_started_event_attributes":
-                    backlog = await self._first(event.workflow_execution_started_event_attributes.input)
+                    backlog = await first_object(
+                        self._temporal, event.workflow_execution_started_event_attributes.input
+                    )
                     is_queued = any(each["id"] == id for each in backlog.get("waiting", ()))
                 case "workflow_execution_signaled_event_attributes" if not is_queued:
                     signal = event.workflow_execution_signaled_event_attributes
                     is_queued = (
-                        signal.signal_name == "submit" and (await self._first(signal.input)).get("id") == id
+                        signal.signal_name == "submit"
+                        and (await first_object(self._temporal, signal.input)).get("id") == id
                     )
                 case "start_child_workflow_execution_initiated_event_attributes":
                     memo = event.start_child_workflow_execution_initiated_event_attributes.memo.fields
@@ -106,12 +111,17 @@ class Lookup:
                     return await self.as_current() or Settled(error=_QUEUE_TERMINATED)
         return Queued(execution) if is_queued and not wait else None
 
-    async def _first(self, input: Payloads) -> dict[str, Any]:
-        values = await self._temporal.data_converter.decode(input.payloads[:1])
-        return values[0] if values and isinstance(values[0], dict) else {}
-
     async def _memo(self, fields: Mapping[str, Payload], key: str) -> Any:
         return (await self._temporal.data_converter.decode([fields[key]]))[0] if key in fields else None
+
+
+async def first_object(temporal: temporalio.client.Client, input: Payloads) -> dict[str, Any]:
+    """The first argument if it is a JSON object. A plain client may have sent anything."""
+    try:
+        values = await temporal.data_converter.decode(input.payloads[:1])
+    except (KeyError, RuntimeError):  # an unknown encoding, or broken JSON
+        return {}
+    return values[0] if values and isinstance(values[0], dict) else {}
 
 
 async def describe(

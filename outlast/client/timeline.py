@@ -16,6 +16,8 @@ from outlast.contracts.result import PendingCall, Result
 class Timeline(Model):
     run: str
     status: Literal["queued", "running", "completed", "failed", "aborted"]
+    prompt: str | None = None
+    """Known once the run has started."""
     started_at: datetime | None = None
     ended_at: datetime | None = None
     steps: tuple[events.Step, ...] = ()
@@ -41,6 +43,7 @@ async def timeline_of(temporal: temporalio.client.Client, run: Followed) -> Time
     return Timeline(
         run=run.name,
         status=result.status if result else "running",
+        prompt=history.prompt,
         started_at=history.started_at,
         ended_at=history.ended_at,
         steps=tuple(steps.values()),

@@ -9,7 +9,7 @@ import temporalio.client
 from temporalio.service import RPCError
 
 from outlast.client import events, lookup
-from outlast.client.connection import translated
+from outlast.client.connection import PASSING, translated
 from outlast.client.history import History
 from outlast.client.outages import patiently
 from outlast.client.workers import Neglect
@@ -129,13 +129,18 @@ class Watch:
         return None
 
     async def _mind_workers(self) -> None:
-        neglect = Neglect(self._temporal)
+        neglect, is_down = Neglect(self._temporal), False
         while True:
             await asyncio.sleep(WORKER_CHECK_S)
             queue = [] if self._history else [queue_workflow(self._run.session)]
-            with suppress(RPCError):
+            try:
                 if task_queue := await neglect.look(self._workflow_id, *queue):
                     self._tell(events.NoWorker(task_queue=task_queue))
+                is_down = False
+            except RPCError as error:
+                if error.status in PASSING and not is_down:
+                    is_down = True
+                    self._tell(events.Outage())
 
     def _tell(self, *news: events.Event) -> None:
         for event in news:

@@ -137,7 +137,7 @@ async def test_client_tools_and_sub_agents_are_steps(rig):
     assert (await rig.client.wait(child)).text == "Three."
 
 
-async def test_events_go_on_once_after_a_restart_of_temporal(rig, home, monkeypatch):
+async def test_events_tell_of_an_outage_of_temporal_and_go_on_once_after_it(rig, home, monkeypatch):
     with Temporal(home / "temporal.db") as server:
         monkeypatch.setenv("TEMPORAL_ADDRESS", server.address)
         rig.client = await Client.connect()
@@ -148,6 +148,7 @@ async def test_events_go_on_once_after_a_restart_of_temporal(rig, home, monkeypa
             news.append(event)
             if isinstance(event, events.Wait) and not event.outcome:
                 server.stop()
+            elif isinstance(event, events.Outage):
                 await asyncio.to_thread(server.start)
                 await rig.workflow().terminate()
     assert outcomes(news) == [("attempt", "rate_limit"), ("wait", "stopped")]

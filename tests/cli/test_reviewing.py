@@ -3,6 +3,8 @@ import shlex
 
 import click
 import pytest
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
 
 from starter import cli
 from tests.cli.support import outlast, outlast_json
@@ -24,6 +26,11 @@ async def test_every_command_has_help_with_an_example(path):
     assert shlex.join(["outlast", *path]) in examples
 
 
+async def test_no_list_of_commands_cuts_a_summary_short():
+    for group in ((), ("sessions",), ("keys",)):
+        assert "...\n" not in (await outlast(*group, "--help")).out.partition("Commands:")[2]
+
+
 async def test_an_unknown_command_gets_the_nearest():
     assert "'sessions'" in (await outlast("sesions")).err
     assert "'checkpoints'" in (await outlast("sessions", "checkpoint")).err
@@ -37,8 +44,9 @@ async def test_a_run_can_be_understood_afterwards(rig):
 
     shown = (await outlast("show", result.run)).out
     for line in (
+        r"Prompt: Please do it\.",
         r"attempt 1 · main/large · key 1 +auth +\d+\.\d s",
-        r"auth → try another key.*\n.*Invalid API key",
+        r"auth → try another key.*Invalid API key",
         r"attempt 2 · main/large · key 2 +tool_calls .* \$0\.0200",
         r"tool ls +done",
         rf"{result.usage.total} tokens: .* \$0\.0400",
@@ -48,9 +56,35 @@ async def test_a_run_can_be_understood_afterwards(rig):
 
     [listed] = await until(lambda: outlast_json("runs", "--session", rig.session))
     assert listed["run"] == result.run and result.run in (await outlast("runs")).out
+    assert (await outlast_json("show", rig.session))["run"] == result.run
+    assert (await outlast_json("show"))["run"].startswith(rig.session)
+    assert "has no runs" in (await outlast("show", "nobody")).err
 
     spent = await outlast_json("usage", "--since", "1h")
     assert spent["rows"][0]["group"] == {"session": rig.session, "model": "main/large", "profile": "main:2"}
     assert (spent["total"]["calls"], spent["total"]["cost"]) == (3, pytest.approx(0.04))
     table = await outlast("usage", "--by", "key")
     assert re.search(r"main:2 +2 .* \$0\.0400", table.out) and "leaves out 1 call" in table.err
+
+
+async def test_show_spells_out_the_call_that_waits(rig):
+    await rig.serve('tools = ["exec"]\napprove = ["exec"]')
+    rig.script(lambda _: call("exec", command="make clean"))
+    run = await rig.start()
+
+    async def pending():
+        return (await run.timeline()).pending
+
+    [waiting] = await until(pending)
+    shown = (await outlast("show", run.name)).out
+    assert waiting.call_id in shown and '"command": "make clean"' in shown
+
+
+@pytest.mark.parametrize("encoding", [b"json/plain", b"unheard-of"])
+async def test_show_finds_a_plain_start_whose_input_cannot_be_decoded(rig, encoding):
+    garbage = RawValue(Payload(metadata={"encoding": encoding}, data=b"{broken"))
+    started = await rig.client.temporal.start_workflow(
+        "AgentRun", garbage, id=f"session:{rig.session}", task_queue=rig.client.task_queue
+    )
+    shown = await outlast_json("show", f"{rig.session}@{started.result_run_id}")
+    assert (shown["status"], shown["prompt"]) == ("running", None)

@@ -3,10 +3,13 @@ import json
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from PIL import Image
 
+from outlast import TemporalUnreachable
 from outlast.cli.following import or_abort
 from outlast.local import embedded
 from tests.cli.support import HOSTILE, SPELLED_OUT, outlast, outlast_json, terminal
@@ -74,6 +77,7 @@ async def test_a_failed_run_exits_with_one_and_no_command_repeats_its_escapes(ri
         (["--patience", "soon", "Hi"], None, "not a duration"),
         (["--image", __file__, "Hi"], None, "not an image"),
         (["--output-schema", __file__, "Hi"], None, "not valid JSON"),
+        (["Name", "three", "rivers"], None, "in quotes"),
         (["Hi", HOSTILE], None, SPELLED_OUT),
     ],
     ids=lambda value: ascii(value)[-30:],
@@ -147,6 +151,38 @@ async def test_ctrl_c_during_submission_aborts_the_run_once_it_is_accepted(rig):
     assert (await rig.workflow().describe()).status.name == "CANCELED" and results[0].status == "aborted"
 
 
+async def test_a_second_ctrl_c_does_not_keep_the_abort_from_being_sent(rig):
+    await rig.serve()
+    rig.script(lambda _: Say(then="hang"))
+    run = await rig.start()
+
+    async def start():
+        main.cancel()
+        await until(lambda: not main.cancelling())
+        signal.raise_signal(signal.SIGINT)
+        return run
+
+    main = asyncio.create_task(or_abort(start(), lambda _: pytest.fail("went on"), lambda _: None))
+    assert await main is False and (await run.result()).status == "aborted"
+
+
+async def test_ctrl_c_says_when_its_abort_could_not_be_sent():
+    async def start():
+        main.cancel()
+        return SimpleNamespace(name="a@b", abort=AsyncMock(side_effect=TemporalUnreachable()))
+
+    main = asyncio.create_task(or_abort(start(), lambda _: pytest.fail("went on"), pytest.fail))
+    with pytest.raises(TemporalUnreachable, match=r"may go on.*abort --run a@b"):
+        await main
+
+
+async def test_ctrl_c_while_the_prompt_is_typed_exits_as_ctrl_c_does(rig):
+    async with terminal(rig, "run", "-") as screen:
+        await screen.shows("Type the prompt")
+        screen.process.send_signal(signal.SIGINT)
+        assert await screen.exit_code() == 130
+
+
 async def test_abort_takes_one_run_or_the_current_one_or_all(rig):
     await rig.serve()
     rig.script(lambda _: Say(then="hang"))
@@ -157,8 +193,15 @@ async def test_abort_takes_one_run_or_the_current_one_or_all(rig):
     await outlast("abort", rig.session, "--all")
     assert [(await run.result()).status for run in runs] == ["aborted"] * 4
     assert not any("Prompt 1." in seen.text or "Prompt 3." in seen.text for seen in rig.log)
-    assert "no run to abort" in (await outlast("abort", "nobody")).err
     assert (await outlast("abort")).code == 2
+
+
+async def test_abort_says_when_there_was_nothing_to_abort(rig):
+    await rig.serve()
+    result = await rig.run()
+    for session in (rig.session, "nobody"):
+        assert "no run to abort" in (await outlast("abort", session)).err
+    assert "had already ended" in (await outlast("abort", "--run", result.run)).err
 
 
 async def test_approve_and_deny_find_the_call_that_waits(rig):
@@ -208,7 +251,7 @@ async def test_ctrl_c_ends_a_turn_and_not_the_chat(rig):
         screen.process.send_signal(signal.SIGINT)
         await screen.shows("Aborted.")
         await screen.shows("\x1b[?2004h")
-        screen.type("\x04")
+        screen.type("exit\r")
         assert await screen.exit_code() == 0
     assert rig.log[1].said_by("user") == ["One", "Two"]
     assert "needs a terminal" in (await outlast("chat")).err
