@@ -31,14 +31,18 @@ _NESTS = {
     "violations",
     "x_groq",
 }
-_FIGURES = {
-    "n_ctx",
-    "n_prompt_tokens",
+WAIT_FIGURES = (
     "retrydelay",
+    "quotaresetdelay",
     "retry_after",
+    "retryafter",
     "retry_after_seconds",
     "resets_in_seconds",
-}
+    "reset_seconds",
+    "resets_at",
+    "reset_at",
+)
+_FIGURES = {"n_ctx", "n_prompt_tokens", *WAIT_FIGURES}
 _STATUSES = {"code", "status", "status_code", "http_code"}
 
 _NOTICE = re.compile(r"\b(ping|keep.?alive|heartbeat|status|progress|queued?|info|warning)$")

@@ -35,8 +35,10 @@ class Rule(NamedTuple):
 ANYTHING = any_of("")
 _CAP = "max(?:imum)? (?:completion |output |new )?tokens"
 _NO_MODEL_NAME = r"(?<![a-z0-9/-])"
-_THINKING = rf"{_NO_MODEL_NAME}(reasoning|thinking|effort|think\b|budget tokens)|思考|推理"
+_THINKING = rf"{_NO_MODEL_NAME}(reasoning|thinking|effort|think\b|budget tokens)|levels\W+low|思考|推理"
 _IMAGE = f"{_NO_MODEL_NAME}(image|vision|multi.?modal)"
+_INPUT = "(?:input|prompt|request|conversation|messages?)"
+_BEYOND = "(more|greater|larger|longer) than|exceed|must be less than|only supports|over the|above the"
 _UNWANTED = (
     r"not (\w+ )?(support|allow|permit|recogni[sz]ed|accept|enabled|available|valid)|n't support|unsupported"
     "|unrecogni[sz]ed|unknown|unexpected|extra (inputs|forbidden)|deprecated|cannot|can't|only|不支持"
@@ -80,6 +82,7 @@ _HISTORY_AND_TOOLS = (
         any_of(
             "invalid (json )?schema|invalid function (parameters|call)|function declarations",
             "tool (use|result|call)s? ids?|tool (call|result|use)~(must|does not|without) (be )?follow",
+            "tool use concurrency|thinking~tool choice",
             "no tool (output|call) found|function (response|call) (turn|parts)",
             "does not support tools|endpoints found that support tool",
         )
@@ -87,18 +90,27 @@ _HISTORY_AND_TOOLS = (
 )
 
 _CONTENT = (
+    # A ban cites the same policies as a refusal.
+    Rule(
+        "auth",
+        all_of(
+            "(account|organization|service|access)~(disabled|deactivated|suspended|banned|terminated)",
+            "violat",
+        ),
+    ),
     Rule(
         "refusal",
         any_of(
             "content.?(filter|policy|moderation|management policy|safety|exists risk)|responsible ?ai",
-            "(usage|cyber) polic|violat~(polic|guideline|terms of use)|guardrail|considered high risk",
+            "policy violation|(security|safety) risk|content (is |was |has been )?(blocked|filtered|flagged)",
+            "(usage|cyber|bio) polic|violat~(polic|guideline|terms of use)|guardrail|considered high risk",
             "safety (system|filter|check|reasons|polic)|requires moderation|moderation (block|fail)",
             "(was|been|is|input|content|prompt) flagged|(prompt|content|output|response) (was )?blocked",
             "(?<!case.)sensitive (word|content|information)|(input|output|is) (new )?sensitive",
             "(unsafe|inappropriate|prohibited) content|data inspection failed",
-            "敏感|违规|不安全|内容审核|安全审核",
+            "敏感|违规|不安全|不合规|违禁|内容(审核|安全)|安全(审核|策略)",
         ),
-        _unless(401, 402, 429),
+        _unless(401, 402, 404, 429),
     ),
 )
 
@@ -112,21 +124,27 @@ _ACCOUNT = (
     Rule(
         "billing",
         any_of(
-            "insufficient (account |user )?(balance|credit|fund|quota)|exceeded (your )?current quota",
+            r"insufficient (\w+ ){0,2}(balance|credit|fund|quota)|exceeded (your )?current (token )?quota",
             "(balance|credits?|funds)~(too low|insufficient|not enough|exhausted|depleted|used up|negative)",
             r"\b(out of|no|enough|any|all available) (remaining )?(credits|funds|balance)",
-            "(spend|spending|credit|billing|billing hard) limit|key limit exceeded|specified~usage limits",
+            "(extra usage|credits?|subscription|paid (plan|account)|credit card) (is |are )?required",
+            "(requires?|needs?) (an? )?(valid |active |paid |positive )*(subscription|credit|balance|paid)",
+            r"(no|not have an?) (active|valid) (\w+ ){0,2}(subscription|plan)",
+            "(spend|spending|cost|credit|billing|billing hard) limit|for this billing (cycle|period)",
+            "key limit exceeded(?! for requests)|specified~usage limits",
             "(?<!thinking )budget (has been |is |limit )?(exceeded|exhausted)|over budget",
             r"exceeded (your )?((?!thinking)\w+ )?budget|monthly included credits|out of extra usage",
-            "payment required|arrear|overdue|past due|unpaid|good standing|billing (error|details)",
+            "payment required|arrear|overdue|past due|unpaid|dunning|good standing|billing (error|details)",
             "billing~(not active|not enabled|disabled|to be enabled)|enable billing",
             "(subscription|plan|trial|package) (has |is )?(expired|ended|inactive)|usage not included",
-            "free (tier|quota|allocated)~(exhausted|quota exceeded)|quota is not enough",
-            "余额|欠费|额度(不足|已用尽)|套餐已(到期|过期)",
+            "free (tier|quota|allocated|trial)~(exhausted|quota exceeded|used up)|quota is not enough",
+            "余额|欠费|预扣费|额度(不足|已用尽|已用完|已耗尽)|套餐已(到期|过期)",
         ),
     ),
     Rule("rate_limit", any_of("(hourly|daily|weekly|rate) (usage )?limit", "limit~resets?"), {402}),
     Rule("billing", ANYTHING, {402}),
+    # A gateway's own key for the provider behind it, which is not the one that was sent.
+    Rule("server_error", any_of("upstream (authentication|access)"), _OF_THE_SERVER),
     Rule(
         "auth",
         any_of(
@@ -136,7 +154,7 @@ _ACCOUNT = (
             "invalid (access |auth )token|token (has )?expired|authentication (error|fail)|unauthenticated",
             "(organization|account|project|workspace|consumer)~(disabled|deactivated|suspended|banned)",
             "(access|account|organization) (was|has been|is) (terminated|restricted)|login fail",
-            "location is not supported|unsupported (country|region)",
+            "location is not supported|unsupported (countr|region)|authorization header",
             "无效的令牌|令牌(已过期|无效|验证)|鉴权|认证失败|身份验证|密钥",
         ),
     ),
@@ -150,7 +168,7 @@ _TRAFFIC = (
         any_of(
             "overloaded|high (demand|traffic|load)|heavy load|queue (is )?(full|exceeded)|no slots? avail",
             r"\b(at|over|no|insufficient|out of) capacity|capacity (exceeded|exhausted)",
-            "(server|service|system|model|engine)s? (is |are )?(too |currently )?busy",
+            "(server|service|system|model|engine|worker)s? (is |are )?(too |currently )?busy|worker~limit",
             "(?<!error )loading model|model is (currently |still )?loading",
             "负载|繁忙|过载|访问量过大|拥挤",
         ),
@@ -160,19 +178,25 @@ _TRAFFIC = (
         any_of(
             r"rate.?limit|too many requests|throttl|(tokens|requests) per (min|sec|hour|day)|\b[tr]p[md]\b",
             "too many tokens, please wait|too many (concurrent|connections)|concurrency|resource exhausted",
+            "request rate|slow down|(hourly|daily|weekly) (token|request|message) limit",
             "(usage|hourly|daily|weekly|session|quota) limit|(quota|limit) (has been )?exhausted",
             "quota (has been )?exceeded|速率|频率|限流|并发|使用上限|频繁",
         ),
     ),
     # Only now, since a throttle may also invite payment.
-    Rule("billing", any_of(r"(add|buy|purchase) (more )?credits|payment method|recharge|\btop.?up|充值")),
+    Rule(
+        "billing",
+        any_of(r"(add|buy|purchase) (more )?credits|payment method|recharge|\btop.?up|extra usage|充值"),
+    ),
 )
 
 _SIZE = (
+    _malformed(any_of("(number|count) of images|too many images|image count"), "image"),
     Rule(
         "image_too_large",
         any_of(
-            r"\b(image|media)s?\b(?! and text)~(exceed|too (large|big)|larger than|(below|under) \d+ ?mb)",
+            r"\b(image|media|multimodal)s?\b(?! and text)~(exceed|too (large|big)|larger than)",
+            r"\bimages?\b~(below|under) \d+ ?mb",
             r"\bimages?\b~max(imum)? (allowed )?(size|dimension)|max bytes per data-uri",
             "(exceed|too large)~(image (size|dimension)|pixels)|图(片|像)~(过大|太大|超)",
         ),
@@ -194,6 +218,9 @@ _SIZE = (
             rf"{_CAP} must be at least 1, got (-|0)|inputs tokens \+|inputs must have less than",
             "prompt exceeds|(payload|entity|body) (is )?too large|payload size exceeds|limit on max bytes",
             "(content|output|text): string too long",
+            rf"(tokens in (the )?{_INPUT}|{_INPUT}('s)? (token count|tokens|length))~({_BEYOND})",
+            rf"{_INPUT} (has|contains|of|with) \d+ tokens|{_INPUT} (exceeds|is over)~(token|length)",
+            r"supports only \d+k? (tokens|context)",
             "上下文~(超|过长)|(输入|prompt|文本|长度|(?<!max )tokens)~(超长|过长|超过|超出|超限)",
         ),
         _unless(429),
@@ -207,6 +234,7 @@ _SETTINGS = (
         any_of(
             "adaptive thinking is not supported|tag adaptive|thinking level is not supported",
             "output config~(not permitted|unknown)|does not support the effort parameter",
+            r"thinking\.type must be enabled or disabled",
         ),
         "thinking_unsupported",
     ),
@@ -242,16 +270,25 @@ _MODEL = (
     Rule(
         "model_not_found",
         any_of(
-            r"\b(model|deployment|engine)s?\b~(not (be )?found|not exist|n't exist|decommissioned|retired)",
+            r"\b(model|deployment|engine)s?\b(?!: \w+ )~(not (be )?found|not exist|n't exist)",
+            r"\b(model|deployment|engine)s?\b~(decommissioned|retired)",
             r"\bmodels?\b~(deprecated|no longer (available|supported)|end of (its )?life|on-demand through)",
             r"(unknown|invalid|unsupported|no such|not a valid|not find|unable to access) (\S+ )?model\b",
             "(access to|allowed to access|permitted to use) (the |this )?model|model identifier is invalid",
-            "no endpoints found|no available channel|no models loaded",
-            "模型~不存在|无可用渠道|不支持~模型",
+            r"no (\w+ )?(endpoints?|providers?|models?|channels?) (are |is |was )?(found|loaded)",
+            "no available channel|supported (api )?model names|not a chat model|not activated~model",
+            r"(not work with|not support|not include|unavailable) (the |this )?(specified )?model\b",
+            r"\bmodel( \S+)? (is|was|has been) (disabled|removed|discontinued|sunset|offline|invalid)",
+            "模型~(不存在|下线|未开通)|无可用渠道|(不支持|无权|未开通)~模型",
         ),
         _unless(429),
     ),
-    Rule("model_not_found", any_of("model( …)? (is )?not (available|supported)"), _unless(429, 503)),
+    Rule("model_not_found", any_of("plan does not~include access")),
+    Rule(
+        "model_not_found",
+        any_of(r"model( \S+)? (is )?not (available|supported|allowed|enabled)"),
+        _unless(429, 503),
+    ),
 )
 
 _THE_REST = (
@@ -259,9 +296,30 @@ _THE_REST = (
     Rule("rate_limit", ANYTHING, {429}),
     Rule("timeout", any_of("time.?out|timed out|deadline|超时"), {0, *_OF_THE_SERVER}),
     # A fault on the way to the model, whichever status a proxy gave it.
-    Rule("server_error", any_of("upstream (connect|request failed)|connection (reset|refused|error|closed)")),
+    Rule(
+        "server_error",
+        any_of("upstream (connect|request failed(?!:))|connection (reset|refused|error|closed)"),
+    ),
     Rule("server_error", any_of("just a moment|attention required|enable javascript", r"code: 10\d\d\b")),
-    Rule("server_error", any_of("internal server error|网络错误"), {400}),
+    # A passing fault under a status that blames the request, and the reverse.
+    Rule("timeout", any_of("timed out|超时"), {400}),
+    Rule(
+        "server_error",
+        any_of(
+            "internal (server|service) error|(temporarily|service) unavailable|degraded|no healthy|unloaded",
+            "crashed|(no|failed to get( a)?|empty) response from|(again|retry) (later|shortly)",
+            "网络错误|内部错误|稍后(再|重)试",
+        ),
+        {400, 403, 404, 422},
+    ),
+    Rule(
+        "bad_request",
+        any_of(r"jinja|chat template|invalid (request|param)\w*\b(?! error)|bad request"),
+        {500},
+    ),
+    Rule(
+        "auth", any_of("(not|only) authori[sz]ed|(access|permission) denied|operation not allowed"), {0, 400}
+    ),
     # Inside a stream there may be no status, only the type that goes with one.
     Rule("auth", any_of("permission (error|denied)|unauthori[sz]ed|forbidden"), {0}),
     Rule("model_not_found", any_of("not found error"), {0}),
@@ -296,11 +354,12 @@ BY_STATUS: dict[int, ProviderReason] = {
 CONTEXT_LIMIT = (
     r"n ctx\W+(\d+)",
     r"\d+ (?:tokens )?> (\d+)",
+    r"(?:exceed\w*|(?:longer|greater|larger|less|more) than)(?: (?!by )[a-z']+){0,7}\W{1,3}(\d{3,})",
     "(?:context|prompt|model|sequence|input) (?:length|window|size|limit"
     r"|len)\D{0,30}?(?:is|of|only|[(:=]) ?(\d+)",
     r"(\d+) maximum context",
     "(?:limit(?: is| of)?|allowed(?: is| length)?|max size|must be <=?"
-    r"|less than|maximum(?: is| of)?)\W+(\d{3,})",
+    r"|less than|supports(?: only| up to)*|max(?:imum)?(?: is| of)?)\W+(\d{3,})",
     r"should be \[\d+, ?(\d+)\]",
     r"(\d+).token (?:limit|context)",
 )

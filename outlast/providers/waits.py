@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from outlast.providers.complaint import Complaint
+from outlast.providers.complaint import WAIT_FIGURES, Complaint
 
 MAX_WAIT_S = 32 * 86400
 
@@ -16,6 +16,7 @@ _UNITS = {
     r"m|mins?|minutes?|分钟?": 60,
     r"h|hrs?|hours?|小时": 3600,
     r"d|days?|天": 86400,
+    r"weeks?": 7 * 86400,
 }
 _AMOUNT = rf"(\d{{1,12}}(?:\.\d+)?) ?({'|'.join(_UNITS)})(?![a-z])"
 _DURATION = rf"(?:{_AMOUNT}(?:,? ?(?:and )?))+"
@@ -24,10 +25,11 @@ _IN_WORDS = (
         rf"(?:again|retry|resets?|available|wait|back)(?: \w+)??(?: in| after| for)?:? "
         rf"~?(?:about )?({_DURATION})"
     ),
-    re.compile(rf"({_DURATION})后"),
+    re.compile(rf"({_DURATION}) ?之?后"),
 )
 _MOMENT_IN_WORDS = re.compile(
-    r"(?:again|resets?|access|until)\D{1,12}(\d{4}-\d\d-\d\d)(?:t| at | )([\d:.]{5,15}) ?(?:z|utc)"
+    r"(?:again|resets?|access|until)\D{1,12}(\d{4}-\d\d-\d\d)(?:t| at | )([\d:.]{5,15})"
+    r" ?(?:utc|gmt)? ?(?:([+-]\d\d:?\d\d)|z|(?<=utc|gmt)(?![+-]))"
 )
 
 
@@ -41,13 +43,13 @@ def _candidates(complaint: Complaint, is_throttle: bool) -> Iterator[float | Non
     for name in ("retry-after-ms", "x-ms-retry-after-ms"):
         yield _seconds(f"{headers.get(name, '')}ms", now)
     yield _seconds(headers.get("retry-after", ""), now)
-    for name in ("retrydelay", "retry_after", "retry_after_seconds", "resets_in_seconds"):
+    for name in WAIT_FIGURES:
         yield _seconds(complaint.figures.get(name, ""), now)
     for pattern in _IN_WORDS:
         if found := pattern.search(complaint.words):
             yield _seconds(found[1], now)
     if found := _MOMENT_IN_WORDS.search(complaint.words):
-        yield _seconds(f"{found[1]}T{found[2]}Z", now)
+        yield _seconds(f"{found[1]}T{found[2]}{found[3] or 'Z'}", now)
     if is_throttle:  # these headers come with every response
         yield _reset(headers, now)
 

@@ -39,6 +39,9 @@ auth
     500 login fail: Please carry the API secret key in the Authorization field (1004)
     200 OAuth token has expired. Please obtain a new token.
     401 无效的令牌
+    403 This account was suspended because it violates the usage policy.
+    400 This key is not authorized for the API.
+    400 The Authorization header is malformed.
 billing
     400 Your credit balance is too low to access the API. Go to Plans & Billing to purchase credits.
     429 You exceeded your current quota, please check your plan and billing details.
@@ -56,6 +59,11 @@ billing
     403 The free tier of the model has been exhausted.
     403 Sorry, your account balance is insufficient
     403 用户额度不足
+    429 Paid credits are required for prompts of this size.
+    403 The gateway needs a valid credit card.
+    403 The team has no active coding subscription.
+    403 The usage limit for this billing period is spent.
+    429 Daily cost limit reached.
     429 余额不足或无可用资源包,请充值。
 rate_limit
     429 This request would exceed the rate limit of 30,000 input tokens per minute. Reduce the prompt length.
@@ -74,11 +82,15 @@ rate_limit
     429 You exceeded your current quota, check your billing details. See https://a.example/errors#token-limit
     403 You have reached your subscription quota limit.
     429 您当前使用该API的并发数过高
+    429 Daily request limit hit. Buy credits for more.
+    403 The 5-hour usage limit is spent. Extra usage is on sale.
+    200 Please slow down.
 overloaded
     429 Service tier capacity exceeded for this model.
     429 The engine is currently overloaded, please try again later
     429 We're experiencing high traffic right now! Please try again soon.
     503 Loading model
+    503 ResourceExhausted: the worker is at its request limit
     503 server busy, please try again. maximum pending requests exceeded
     429 No capacity available for model big-1 on the server
     429 当前分组上游负载已饱和，请稍后再试
@@ -89,6 +101,10 @@ server_error
     500 The model produced invalid content. Consider modifying your prompt.
     500 CUDA error: out of memory
     500 context canceled
+    400 The deployment is degraded and cannot be invoked.
+    400 No response from the provider.
+    400 The model was unloaded.
+    502 Upstream authentication failed.
     503 Authentication service is temporarily unavailable
     200 Something nobody has seen before
 timeout
@@ -96,10 +112,17 @@ timeout
     500 Post to the runner: context deadline exceeded (Client.Timeout exceeded while awaiting headers)
     408 Model has timed out in processing the request.
     504 upstream request timeout
+    400 The backend timed out.
 model_not_found
     404 The model `big-9` does not exist or you do not have access to it.
     404 model: claude-nine
     400 Model Not Exist
+    400 No such model found: big-9
+    401 Model big-9 is not supported
+    400 Model big-9 has been discontinued.
+    400 Supported model names: big-1, big-2.
+    404 No endpoints match your guardrail settings.
+    429 Your plan does not include access to big-9.
     400 Invalid request: model big-2-thinking does not exist
     400 Invalid model: big-9
     400 acme/big-9 is not a valid model ID
@@ -120,6 +143,7 @@ context_overflow
     413 Request exceeds the maximum size
     400 Request payload size exceeds the limit: 20971520 bytes.
     400 Prompt exceeds max length
+    400 The tokens in the prompt are more than max tokens allows.
     400 Total tokens of image and text exceed max message tokens.
     400 Invalid 'messages[3].content': string too long. Expected a string with maximum length 1048576.
     500 the input length exceeds the context length
@@ -136,10 +160,12 @@ thinking_unsupported
     400 thinking.enabled.budget_tokens: Input should be greater than or equal to 1024
 image_too_large
     400 You uploaded an unsupported image. Please make sure your image is below 20 MB in size.
+    400 The multimodal input is too big.
     400 Invalid base64 image_url: the image is too large
     400 Image dimensions 9000x4000 exceed the maximum
     413 Image too large - images can contain at most 33177600 pixels
 refusal
+    200 Stopped as a possible security risk.
     400 Output blocked by content filtering policy
     400 Invalid prompt: your prompt was flagged as potentially violating our usage policy.
     400 Invalid prompt: we've limited access to this content for safety reasons.
@@ -156,6 +182,9 @@ bad_request
     400 This model does not support assistant message prefill.
     400 registry/tiny does not support tools
     400 Request contains an invalid argument.
+    400 Upstream request failed: the field `name` is missing.
+    400 The number of images exceeds 20.
+    500 The chat template needs the system message first.
     400 tools.0.custom.name: String should match pattern
     400 Invalid schema for function 'top_up_credits': 'rate limit' is not valid under any schema.
     400 Invalid value: 'Insufficient balance, and the prompt is too long'. Supported values are: 'text'.
@@ -219,6 +248,8 @@ def test_wording_gives_the_reason(reason: str, status: int, message: str) -> Non
         ("The prompt is too long: 1300, model maximum context length: 1000", 1000, 1300, None),
         ("Input length 1300 exceeds the maximum allowed input length of 1000 tokens.", 1000, 1300, None),
         ("Request too large for big on tokens per min (TPM): Limit 1000, Requested 1300.", 1000, 1300, None),
+        ("Input length (1300 tokens) exceeds the allowed length (1000 tokens).", 1000, 1300, None),
+        ("The input token count is 1300, and the model only supports up to 1000.", 1000, 1300, None),
         ("Request payload size exceeds the limit: 20971520 bytes.", None, None, None),
         ("input length and `max_tokens` exceed context limit: 700 + 500 > 1000", 1000, 700, 300),
         ("input length and `max_tokens` exceed context limit: 1200 + 500 > 1000", 1000, 1200, None),
@@ -350,6 +381,9 @@ NOON = "Tue, 01 Sep 2026 12:00:00 GMT"
         ({}, "Please wait 41 seconds before retrying.", 41),
         ({}, "Your quota will reset after 20s.", 20),
         ({}, "Limit resets at: 2026-09-01 12:10:00 UTC", 600),
+        ({}, "It will reset at 2026-09-01 20:10:00 +0800 CST.", 600),
+        ({}, "It will reset at 2026-09-01 20:10:00.", None),
+        ({}, '{"error": {"resets_at": 1788264060}}', 60),
         ({}, "请在 30 秒后重试", 30),
         ({}, "Limit of 20 requests in 1 minute.", None),
     ],
