@@ -2,7 +2,7 @@
 
 Patterns are searched in `Complaint.words`: lower case, with `max_tokens` and `maxTokens` both as
 "max tokens", and with the error's codes after its prose. In a pattern, `~` is a short gap
-within one field of the error.
+within one field of the error, and a space also matches a hyphen.
 """
 
 import re
@@ -16,11 +16,17 @@ Rejected = Literal["output_cap", "reasoning", "image"]
 
 
 def any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns).replace("~", "[^;]{0,100}?"))
+    return re.compile("|".join(patterns).replace(" ", "[ -]").replace("~", "[^;]{0,100}?"))
 
 
 def all_of(*patterns: str) -> re.Pattern[str]:
     return any_of("^" + "".join(f"(?=.*?(?:{pattern}))" for pattern in patterns))
+
+
+def near(one: str, other: str) -> str:
+    """Both in one sentence, in either order."""
+    gap = r"(?:(?![.!] )[^;。]){0,60}?"
+    return f"(?:{one}){gap}(?:{other})|(?:{other}){gap}(?:{one})"
 
 
 class Rule(NamedTuple):
@@ -39,6 +45,8 @@ _THINKING = rf"{_NO_MODEL_NAME}(reasoning|thinking|effort|think\b|budget tokens)
 _IMAGE = f"{_NO_MODEL_NAME}(image|vision|multi.?modal)"
 _INPUT = "(?:input|prompt|request|conversation|messages?)"
 _BEYOND = "(more|greater|larger|longer) than|exceed|must be less than|only supports|over the|above the"
+_MONEY = r"\b(credits?|balance|funds|wallet)\b"
+_SPENT = "insufficient|not enough|too low|exhausted|depleted|used up|negative|out of"
 _UNWANTED = (
     r"not (\w+ )?(support|allow|permit|recogni[sz]ed|accept|enabled|available|valid)|n't support|unsupported"
     "|unrecogni[sz]ed|unknown|unexpected|extra (inputs|forbidden)|deprecated|cannot|can't|only|不支持"
@@ -98,6 +106,7 @@ _CONTENT = (
             "violat",
         ),
     ),
+    Rule("auth", any_of("账[户号]~(锁定|封禁|禁用)")),
     Rule(
         "refusal",
         any_of(
@@ -124,9 +133,10 @@ _ACCOUNT = (
     Rule(
         "billing",
         any_of(
-            r"insufficient (\w+ ){0,2}(balance|credit|fund|quota)|exceeded (your )?current (token )?quota",
-            "(balance|credits?|funds)~(too low|insufficient|not enough|exhausted|depleted|used up|negative)",
-            r"\b(out of|no|enough|any|all available) (remaining )?(credits|funds|balance)",
+            near(_MONEY, _SPENT),
+            r"insufficient (\w+ )?quota|exceeded (your )?current (token )?quota",
+            r"\b(no|enough|any|all available) (remaining |usable |available )?(credits|funds|balance)",
+            "(no|have a|not available on the) free (quota|tier)",
             "(extra usage|credits?|subscription|paid (plan|account)|credit card) (is |are )?required",
             "(requires?|needs?) (an? )?(valid |active |paid |positive )*(subscription|credit|balance|paid)",
             r"(no|not have an?) (active|valid) (\w+ ){0,2}(subscription|plan)",
@@ -180,9 +190,10 @@ _TRAFFIC = (
             "too many tokens, please wait|too many (concurrent|connections)|concurrency|resource exhausted",
             "request rate|slow down|(hourly|daily|weekly) (token|request|message) limit",
             "(usage|hourly|daily|weekly|session|quota) limit|(quota|limit) (has been )?exhausted",
-            "quota (has been )?exceeded|速率|频率|限流|并发|使用上限|频繁",
+            "(quota|usage) (has been )?exceeded|速率|频率|限流|并发|使用上限|频繁",
         ),
     ),
+    Rule("overloaded", any_of("(?<!your )capacity|congest|saturat|资源不足")),
     # Only now, since a throttle may also invite payment.
     Rule(
         "billing",
@@ -199,6 +210,7 @@ _SIZE = (
             r"\bimages?\b~(below|under) \d+ ?mb",
             r"\bimages?\b~max(imum)? (allowed )?(size|dimension)|max bytes per data-uri",
             "(exceed|too large)~(image (size|dimension)|pixels)|图(片|像)~(过大|太大|超)",
+            r"(resize|smaller|downscale) (the |your )?image|\d (bytes|mb).*; invalid image",
         ),
         _unless(429),
     ),
@@ -220,7 +232,7 @@ _SIZE = (
             "(content|output|text): string too long",
             rf"(tokens in (the )?{_INPUT}|{_INPUT}('s)? (token count|tokens|length))~({_BEYOND})",
             rf"{_INPUT} (has|contains|of|with) \d+ tokens|{_INPUT} (exceeds|is over)~(token|length)",
-            r"supports only \d+k? (tokens|context)",
+            r"supports only \d+k? (tokens|context)|tokens? (limit )?of \d+ (is |was )?exceeded",
             "上下文~(超|过长)|(输入|prompt|文本|长度|(?<!max )tokens)~(超长|过长|超过|超出|超限)",
         ),
         _unless(429),
@@ -291,6 +303,42 @@ _MODEL = (
     ),
 )
 
+# Mere vocabulary, for a wording that no phrase above knows, under a status that says little.
+_VAGUE = {0, 400, 403, 422}
+_HINTS = (
+    Rule(
+        "refusal",
+        any_of("safety(?! (setting|identifier))|moderat|flagged|inappropriate|harmful|nsfw|censor|合规|审核"),
+        {*_VAGUE, 500},
+    ),
+    Rule(
+        "rate_limit",
+        all_of(near("quota|limit", "reached|exceed|hit"), r"reset|\bwait|minute|hour|daily|\bday|week"),
+        _VAGUE,
+    ),
+    Rule(
+        "context_overflow",
+        any_of(
+            near(
+                r"\btokens\b|token (count|limit|length)|context(?! deadline)",
+                f"{_BEYOND}|too (long|large|many)",
+            )
+        ),
+        _VAGUE,
+    ),
+    Rule(
+        "billing",
+        any_of("billing|purchase|upgrade (your plan|to)|paid (plan|tier|user)|quota(?! project)|额度"),
+        _VAGUE,
+    ),
+    Rule("auth", any_of(near("api.?key|credential", "invalid|incorrect|expired|required|provide")), _VAGUE),
+    Rule(
+        "model_not_found",
+        any_of(near("model (id|name)", "invalid|unknown|incorrect"), r"model( \S+)? is unavailable"),
+        {400, 403, 422},
+    ),
+)
+
 _THE_REST = (
     Rule("auth", ANYTHING, {401}),
     Rule("rate_limit", ANYTHING, {429}),
@@ -314,8 +362,11 @@ _THE_REST = (
     ),
     Rule(
         "bad_request",
-        any_of(r"jinja|chat template|invalid (request|param)\w*\b(?! error)|bad request"),
-        {500},
+        any_of(
+            "jinja|chat template|bad request|参数(有误|非法|错误)",
+            r"(invalid|unknown|unsupported|missing) (\w+ )?(request|param)\w*\b(?! error)",
+        ),
+        {0, 500, 502},
     ),
     Rule(
         "auth", any_of("(not|only) authori[sz]ed|(access|permission) denied|operation not allowed"), {0, 400}
@@ -326,7 +377,17 @@ _THE_REST = (
     Rule("bad_request", any_of("invalid (request|argument|param)|bad request|validation"), {0}),
 )
 
-RULES = (*_HISTORY_AND_TOOLS, *_CONTENT, *_ACCOUNT, *_TRAFFIC, *_SIZE, *_SETTINGS, *_MODEL, *_THE_REST)
+RULES = (
+    *_HISTORY_AND_TOOLS,
+    *_CONTENT,
+    *_ACCOUNT,
+    *_TRAFFIC,
+    *_SIZE,
+    *_SETTINGS,
+    *_MODEL,
+    *_HINTS,
+    *_THE_REST,
+)
 
 BY_STATUS: dict[int, ProviderReason] = {
     401: "auth",
@@ -362,6 +423,7 @@ CONTEXT_LIMIT = (
     r"|less than|supports(?: only| up to)*|max(?:imum)?(?: is| of)?)\W+(\d{3,})",
     r"should be \[\d+, ?(\d+)\]",
     r"(\d+).token (?:limit|context)",
+    r"tokens of (\d+)",
 )
 PROMPT_TOKENS = (
     r"(\d+) \+ \d+ > \d+",

@@ -42,6 +42,7 @@ auth
     403 This account was suspended because it violates the usage policy.
     400 This key is not authorized for the API.
     400 The Authorization header is malformed.
+    400 Please provide an API key.
 billing
     400 Your credit balance is too low to access the API. Go to Plans & Billing to purchase credits.
     429 You exceeded your current quota, please check your plan and billing details.
@@ -64,6 +65,9 @@ billing
     403 The team has no active coding subscription.
     403 The usage limit for this billing period is spent.
     429 Daily cost limit reached.
+    403 The team has exhausted all of its credits.
+    403 blocked:spending-limit
+    403 Only for paid users.
     429 余额不足或无可用资源包,请充值。
 rate_limit
     429 This request would exceed the rate limit of 30,000 input tokens per minute. Reduce the prompt length.
@@ -85,11 +89,14 @@ rate_limit
     429 Daily request limit hit. Buy credits for more.
     403 The 5-hour usage limit is spent. Extra usage is on sale.
     200 Please slow down.
+    429 The quota is exhausted for today. Credits lift it.
+    403 You hit the limit of this window, which resets at noon.
 overloaded
     429 Service tier capacity exceeded for this model.
     429 The engine is currently overloaded, please try again later
     429 We're experiencing high traffic right now! Please try again soon.
     503 Loading model
+    429 Too little GPU capacity.
     503 ResourceExhausted: the worker is at its request limit
     503 server busy, please try again. maximum pending requests exceeded
     429 No capacity available for model big-1 on the server
@@ -148,6 +155,7 @@ context_overflow
     400 Invalid 'messages[3].content': string too long. Expected a string with maximum length 1048576.
     500 the input length exceeds the context length
     400 Prompt has too many tokens
+    400 9000 tokens is more than this deployment takes.
     400 输入内容超过模型最大长度
 thinking_unsupported
     400 "tiny" does not support thinking
@@ -165,6 +173,7 @@ image_too_large
     400 Image dimensions 9000x4000 exceed the maximum
     413 Image too large - images can contain at most 33177600 pixels
 refusal
+    422 Rejected by moderation.
     200 Stopped as a possible security risk.
     400 Output blocked by content filtering policy
     400 Invalid prompt: your prompt was flagged as potentially violating our usage policy.
@@ -184,6 +193,8 @@ bad_request
     400 Request contains an invalid argument.
     400 Upstream request failed: the field `name` is missing.
     400 The number of images exceeds 20.
+    400 Unknown field in safety_settings.
+    502 Unknown parameter: store
     500 The chat template needs the system message first.
     400 tools.0.custom.name: String should match pattern
     400 Invalid schema for function 'top_up_credits': 'rate limit' is not valid under any schema.
