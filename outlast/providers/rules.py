@@ -308,7 +308,10 @@ _VAGUE = {0, 400, 403, 422}
 _HINTS = (
     Rule(
         "refusal",
-        any_of("safety(?! (setting|identifier))|moderat|flagged|inappropriate|harmful|nsfw|censor|合规|审核"),
+        any_of(
+            "safety(?! (setting|identifier))|moderat|flagged|inappropriate|harmful|nsfw|censor|合规|审核",
+            "contains (text|content|words)~(not allowed|forbidden|banned)",
+        ),
         {*_VAGUE, 500},
     ),
     Rule(
@@ -348,7 +351,10 @@ _THE_REST = (
         "server_error",
         any_of("upstream (connect|request failed(?!:))|connection (reset|refused|error|closed)"),
     ),
-    Rule("server_error", any_of("just a moment|attention required|enable javascript", r"code: 10\d\d\b")),
+    Rule(
+        "server_error",
+        any_of("just a moment|attention required|enable javascript|request was blocked", r"code: 10\d\d\b"),
+    ),
     # A passing fault under a status that blames the request, and the reverse.
     Rule("timeout", any_of("timed out|超时"), {400}),
     Rule(

@@ -111,6 +111,7 @@ server_error
     400 The deployment is degraded and cannot be invoked.
     400 No response from the provider.
     400 The model was unloaded.
+    403 The request was blocked.
     502 Upstream authentication failed.
     503 Authentication service is temporarily unavailable
     200 Something nobody has seen before
@@ -174,6 +175,7 @@ image_too_large
     413 Image too large - images can contain at most 33177600 pixels
 refusal
     422 Rejected by moderation.
+    403 The prompt contains words that are not allowed.
     200 Stopped as a possible security risk.
     400 Output blocked by content filtering policy
     400 Invalid prompt: your prompt was flagged as potentially violating our usage policy.
