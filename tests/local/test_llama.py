@@ -17,7 +17,7 @@ from tests.local.conftest import ROOT
 
 pytestmark = [pytest.mark.local_model, pytest.mark.timeout(900)]  # the first may have to download the model
 
-REAL_WINDOW = 256
+REAL_WINDOW = 512
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,8 @@ async def test_a_conversation_outgrows_a_window_that_the_config_overstates(home:
         providers.small = {{ base_url = "{url}", models.default.context_window = 100_000 }}
     """)
     client = await Client.connect(embedded.ensure_up().address)
-    results = [await client.run(f"Crate {number} holds apples.", session="crates") for number in range(1, 21)]
+    prompt = "Crate {} holds apples from the north orchard, and goes to the harbour on Friday."
+    results = [await client.run(prompt.format(number), session="crates") for number in range(1, 21)]
     assert [result.error for result in results] == [None] * 20
     assert "context_overflow" in {failure.reason for result in results for failure in result.failures}
     assert sum(result.compactions for result in results) > 0
