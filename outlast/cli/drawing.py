@@ -112,7 +112,7 @@ def _named(name: str, rest: str) -> Text:
 
 def _remark(step: events.Step) -> Text | None:
     match step:
-        case events.Began(selection=chosen) if chosen.reason != "auto_builtin_fallback":  # the usual case
+        case events.Began(selection=chosen) if chosen.harness != "builtin" or "forced" in chosen.reason:
             return cell(f"harness {chosen.harness} ({chosen.reason})", "dim")
         case events.Decision(failure=failure):
             return Text.assemble(

@@ -1,15 +1,17 @@
 """Finds and reads the config file, and fills in what it leaves to the environment."""
 
 import os
+import re
 import tomllib
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from outlast.config import known
-from outlast.config.schema import Config, Local
+from outlast.config.schema import Agent, Config, Local
 from outlast.contracts.base import explain, fold
 from outlast.errors import ConfigError
 
@@ -82,13 +84,32 @@ class ConfigFile:
             table = _folded(tomllib.loads(text), "the file")
             table["providers"] = _providers(table, added_keys)
             table["agents"] = _agents(table)
-            return Config.model_validate(table, context={"folder": self.path.parent})
+            context = {"folder": self.path.parent}
+            if len(table["agents"]) > 1:  # first, or its mistakes are blamed on each agent that inherits them
+                default = {"agents": {"default": table["agents"]["default"]}}
+                TypeAdapter(dict[str, dict[str, Agent]]).validate_python(default, context=context)
+            return Config.model_validate(table, context=context)
         except ValidationError as error:
             raise ConfigError(f"{self.path}: {explain(error)}") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise ConfigError(f"{self.path} is not valid TOML: {error}") from None
+            raise ConfigError(
+                f"{self.path} is not valid TOML: {error}{_pasting_hint(text, str(error))}"
+            ) from None
         except ValueError as error:
             raise ConfigError(f"{self.path}: {error}") from None
+
+
+def _pasting_hint(text: str, error: str) -> str:
+    """Names what pasting leaves on a line and the eye misses. The line is not shown: it may hold a key."""
+    place = re.search(r"line (\d+), column (\d+)", error)
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    if rest.startswith("```"):
+        return ". Take out the lines of the code fence."
+    if not rest[:1].isascii():
+        return (
+            f". There is a {unicodedata.name(rest[0], 'strange character').lower()}; type it again in ASCII."
+        )
+    return ""
 
 
 def _variable(name: str) -> str:

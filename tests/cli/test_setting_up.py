@@ -171,3 +171,23 @@ async def test_doctor_goes_on_after_a_broken_config(home, monkeypatch):
     monkeypatch.setenv("TEMPORAL_ADDRESS", f"127.0.0.1:{free_port()}")
     config, temporal = await outlast_json("doctor")
     assert "did you mean 'model'" in config["message"] and temporal["level"] == "problem"
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ("[agents.default]\nmodel =\u00a0'xai/a'", "no-break space"),
+        ("[agents.default]\r\nmodel = “xai/a”", "left double quotation mark"),
+        ("```toml\n[agents.default]\n```", "code fence"),
+        ("[agents.default]\nmodel =", "not valid TOML"),
+    ],
+)
+async def test_a_pasted_config_is_told_what_is_wrong_with_it(home, config, cause):
+    (home / "outlast.toml").write_bytes(config.encode())
+    assert cause in (await outlast_json("doctor"))[0]["message"]
+
+
+async def test_a_mistake_is_not_blamed_on_the_agents_that_inherit_it(home):
+    (home / "outlast.toml").write_text('[agents.default]\nthinking = "hard"\n[agents.writer]')
+    message = (await outlast_json("doctor"))[0]["message"]
+    assert "agents.default.thinking" in message and "writer" not in message
