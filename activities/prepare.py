@@ -7,6 +7,7 @@ from temporalio import activity
 
 from activities.services import Activities
 from activities.setting_up import SettingUp
+from activities.takeover import take_over
 from outlast import images
 from outlast.contracts.request import Request
 from outlast.contracts.steps import PREPARE, STEER, Begin, Prepared, Steer
@@ -24,10 +25,10 @@ class Preparation(Activities):
     @activity.defn(name=PREPARE.name)
     async def prepare(self, begin: Begin) -> Prepared:
         run, request = begin.run, begin.request
-        if result := await self.store.runs.earlier(run):
+        state = await take_over(self.store, run.session, run.token)
+        if result := await self.store.runs.result(run.name):
             return Prepared(result=result)
         config = await self.services.config()
-        state = await self.store.runs.state_of(run.session)
         bodies: list[Body] = []
         try:
             if request is None:
@@ -58,7 +59,7 @@ class Preparation(Activities):
     async def steer(self, steer: Steer) -> bool:
         """False leaves the prompt to a run of its own."""
         request, setup = steer.request, await self.services.setup(steer.run)
-        if (request.agent or "default") != setup.agent_name or request.output_schema or request.client_tools:
+        if not setup.can_take_in(request):
             return False
         try:
             return await self.store.runs.join(steer.run, request.id or "", await _prompt(request))

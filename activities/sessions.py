@@ -8,6 +8,7 @@ from temporalio.client import WorkflowHistoryEventFilterType
 from temporalio.service import RPCError, RPCStatusCode
 
 from activities.services import Activities
+from activities.takeover import take_over
 from outlast.contracts.messages import AWAIT_SESSION, BUSY_MODE, EDIT_SESSION, Edit
 from outlast.contracts.names import SESSION_PREFIX, session_workflow
 from outlast.errors import ConfigError
@@ -45,7 +46,7 @@ class Sessions(Activities):
         before = await sessions.current(key)
         if before and edit.idle_since is not None and before.updated_at.timestamp() > edit.idle_since:
             return False
-        await self.store.runs.close_leftovers(key)
+        await take_over(self.store, key)
         match edit.action:
             case "reset":
                 await sessions.reset(key, new_id)

@@ -27,7 +27,7 @@ from outlast.setup import Offered, Setup
 from outlast.store.transcripts import SessionState
 from outlast.system_prompt import system_prompt
 from outlast.tools import delegate, files
-from outlast.tools.workspace import refuse_if_exposed, workspace_for
+from outlast.tools.workspace import inside, refuse_if_exposed, workspace_for
 
 _OVERRIDES = ("model", "thinking", "patience", "max_duration", "max_steps", "max_total_tokens", "max_cost")
 _SMALL_MODEL = (
@@ -58,6 +58,7 @@ class SettingUp:
         selection, routes = self._harness(await self._routes())
         providers = {name: settings for name, settings, _ in map(self._model, routes)}
         tools = await self._tools()
+        workspace = self._workspace(tools)
         main_lane = request.lane == "main" and "spawned_by" not in request.origin
         progress = main_lane and self.name == "default" and agent.heartbeat.on
         system = system_prompt(agent, main_lane=main_lane, progress=progress, schema=request.output_schema)
@@ -74,7 +75,9 @@ class SettingUp:
             windows={route: catalogue.context_window(*self._model(route)) for route in routes},
             system=redact(system.text),
             tools=tools,
-            workspace=str(self._workspace(tools)),
+            workspace=str(workspace),
+            requested_workspace=request.workspace,
+            confined=self._confined(workspace) if request.workspace else (),
             origin=request.origin,
             locked_profile=request.profile,
             output_schema=request.output_schema,
@@ -189,6 +192,10 @@ class SettingUp:
             keys = [added_keys_folder(), *key_files(self.config.providers)]
             refuse_if_exposed(workspace, [self.services.config_file.path, *keys, *store])
         return workspace
+
+    def _confined(self, workspace: Path) -> tuple[str, ...]:
+        own = {name: agent.workspace for name, agent in self.config.agents.items()}
+        return tuple(name for name, folder in own.items() if folder and inside(Path(folder), str(workspace)))
 
     def _plan(
         self, routes: list[str], selection: Selection, profiles: list[str], warnings: tuple[str, ...]

@@ -12,6 +12,7 @@ from activities.claims import Claim, claim
 from activities.services import Activities
 from outlast import schemas
 from outlast.contracts.base import unknown
+from outlast.contracts.request import Request
 from outlast.contracts.result import Error, PendingCall, Result
 from outlast.contracts.steps import (
     COLLECT,
@@ -39,6 +40,8 @@ from outlast.tools.contract import MAX_OUTPUT_CHARS, Tool, ToolContext, ToolErro
 # A tool that minds its own timeout gets this long to report what it has.
 GRACE_S = 2
 MAX_PENDING_BYTES = 900_000
+# Of an idempotent call whose worker was lost. The call itself may be what kills each worker.
+MOST_REPEATS = 3
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +50,11 @@ class Tools(Activities):
     @activity.defn(name=TOOL.name)
     async def tool(self, invoke: Invoke) -> Invoked:
         run, ref = invoke.run, invoke.call
-        claimed = claim_key(ref.position, ref.index)
         setup, call = await self._read(run, ref)
         if activity.info().attempt > 1:
             if done := await self.store.runs.recall(run, _result_key(ref), Invoked):
                 return done
-            if await self.store.runs.recall(run, claimed, Claim):
+            if not await self._may_repeat(run, ref):
                 return await self._unknown(run, ref, setup)
         if not invoke.screened and (objection := await self._objection(run, setup, call)):
             return await self._settle(run, ref, ToolOutput(objection, is_error=True))
@@ -62,7 +64,7 @@ class Tools(Activities):
             return await self._settle(
                 run, ref, ToolOutput(f"The tool is not available: {error}", is_error=True)
             )
-        if not ref.idempotent and not await claim(self.store, run, claimed):
+        if not ref.idempotent and not await claim(self.store, run, claim_key(ref.position, ref.index)):
             return await self._unknown(run, ref, setup)
         return await self._conclude(run, ref, setup, call, await _run(tool, call, _context(run, ref, setup)))
 
@@ -81,15 +83,10 @@ class Tools(Activities):
             return Screened()
         if ref.kind != "tool" and not ref.needs_approval:  # it leaves our hands now
             await claim(self.store, run, claim_key(ref.position, ref.index))
-        task = (
-            delegate.task(call.arguments, setup.agent_name, str(run.name), setup.origin)
-            if ref.kind == "delegate"
-            else None
-        )
         needs = "approval" if ref.needs_approval else "result"
         return Screened(
             pending=PendingCall(call_id=call.id, name=call.name, arguments=call.arguments, needs=needs),
-            task=task,
+            task=_task(run, setup, call) if ref.kind == "delegate" else None,
         )
 
     @activity.defn(name=SETTLE.name)
@@ -126,6 +123,15 @@ class Tools(Activities):
         reply = next(entry.body for entry in reversed(live.entries) if entry.position == ref.position)
         assert isinstance(reply, Reply)
         return await self.services.setup(run), reply.calls[ref.index]
+
+    async def _may_repeat(self, run: RunRef, ref: CallRef) -> bool:
+        claimed = claim_key(ref.position, ref.index)
+        if not ref.idempotent:
+            return not await self.store.runs.recall(run, claimed, Claim)
+        for repeat in range(MOST_REPEATS):
+            if await claim(self.store, run, f"{claimed}+{repeat}"):
+                return True
+        return False
 
     async def _objection(self, run: RunRef, setup: Setup, call: ToolCall) -> str | None:
         """Why the call must not run, worded for the model."""
@@ -171,6 +177,11 @@ class Tools(Activities):
 
 def _result_key(ref: CallRef) -> str:
     return f"result:{ref.position}.{ref.index}"
+
+
+def _task(run: RunRef, setup: Setup, call: ToolCall) -> Request:
+    task = delegate.task(call.arguments, setup.agent_name, str(run.name), setup.origin)
+    return task.but(workspace=setup.workspace) if task.agent in setup.confined else task
 
 
 def _context(run: RunRef, ref: CallRef, setup: Setup) -> ToolContext:

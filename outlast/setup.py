@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from outlast.config import Agent, McpServer, Provider
 from outlast.contracts.base import Model
-from outlast.contracts.request import ToolSpec
+from outlast.contracts.request import Request, ToolSpec
 from outlast.contracts.steps import CallRef, Plan, RunRef
 from outlast.keys import Profile, profiles_of
 from outlast.policy.context import Frame
@@ -38,6 +38,9 @@ class Setup(Model):
     system: str
     tools: dict[str, Offered]
     workspace: str
+    requested_workspace: str | None = None
+    confined: tuple[str, ...] = ()
+    """The sub-agents whose own workspace would reach beyond the requested one."""
     origin: dict[str, Any]
     locked_profile: str | None = None
     output_schema: dict[str, Any] | None = None
@@ -55,6 +58,15 @@ class Setup(Model):
     def profiles(self, provider: str) -> list[Profile]:
         allowed = profiles_of(provider, self.providers[provider], self.agent.profiles)
         return [each for each in allowed if each.id == self.locked_profile] or allowed
+
+    def can_take_in(self, request: Request) -> bool:
+        """A steering prompt must not gain rights by joining, or lose the answer that it asked for."""
+        return (
+            (request.agent or "default", request.workspace) == (self.agent_name, self.requested_workspace)
+            and all(request.origin.get(name) == self.origin.get(name) for name in ("sender", "channel"))
+            and not (request.disable_tools and self.tools)
+            and not (request.output_schema or request.client_tools)
+        )
 
     def about(self, run: RunRef) -> dict[str, Any]:
         """The fields that every hook's event has."""

@@ -94,7 +94,7 @@ async def test_the_first_write_of_a_step_stands(store):
 
     assert await store.runs.finish(ONE, ended(ONE, "first")) == (ended(ONE, "first"), True)
     assert await store.runs.finish(ONE, ended(ONE, "second")) == (ended(ONE, "first"), False)
-    assert await store.runs.earlier(ONE.but(token="other")) == ended(ONE, "first")
+    assert await store.runs.result(ONE.name) == ended(ONE, "first")
 
 
 async def test_the_next_run_closes_what_a_terminated_one_left_and_fences_it_out(store):
@@ -103,14 +103,18 @@ async def test_the_next_run_closes_what_a_terminated_one_left_and_fences_it_out(
     await store.runs.commit(ONE, "reply", SETUP, [reply, ToolResult(call_id="a", text="done")])
     await claim(store, ONE, claim_key(2, 1))
     assert await store.runs.join(ONE, "steer", Prompt(text="also"))
+    with pytest.raises(StoreError, match="Another run"):
+        await store.runs.begin(TWO, SETUP, prompts("next"))
+    await store.runs.evict(ONE.session, ONE.token)
     await store.runs.begin(TWO, SETUP, prompts("next"))
+    await store.runs.evict(ONE.session, ONE.token)  # a late repeat spares the successor
 
     results = {body.call_id: body.text for body in await everything(store) if isinstance(body, ToolResult)}
     assert results["a"] == "done" and "unknown" in results["b"] and "not run" in results["c"]
     with pytest.raises(Superseded):
         await store.runs.commit(ONE, "late", SETUP, prompts("late"))
     assert (await store.runs.finish(ONE, ended(ONE)))[0].error.reason == "terminated"
-    assert (await store.runs.earlier(ONE.but(id="steer", token="new"))).run == str(ONE.name)
+    assert (await store.runs.result(ONE.but(id="steer").name)).run == str(ONE.name)
     assert not await store.runs.join(TWO, "one", Prompt(text="twin"))
 
 

@@ -12,6 +12,7 @@ from outlast.contracts.names import RunName
 from outlast.contracts.result import Error, Result
 from outlast.contracts.steps import RunRef
 from outlast.contracts.transcript import Body, Note, Prompt, Reply, ToolResult
+from outlast.errors import StoreError
 from outlast.store.database import Database, Work, insert
 from outlast.store.sessions import create_session
 from outlast.store.tables import entries, runs, sessions, steps
@@ -41,31 +42,25 @@ class Runs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def state_of(self, session: str) -> SessionState:
+    async def standing(self, session: str) -> tuple[str | None, SessionState]:
+        """The token of the run that holds the session, and what the session remembers."""
         row = await self._database.read(lambda db: current(db, session))
-        return SessionState.model_validate_json(row.state) if row else SessionState()
-
-    async def earlier(self, run: RunRef) -> Result | None:
-        """The result of a run of this name that has ended, or that this one has taken the session from."""
-        row = await self._database.read(lambda db: _named(db, run.name))
-        if row is None or row.result is not None or (row.token == run.token and not row.steering):
-            return Result.model_validate_json(row.result) if row and row.result else None
-        await self._database.write(lambda db: _close_leftovers(db, run.session))
-        return await self.result(run.name)
+        return (row.holder, SessionState.model_validate_json(row.state)) if row else (None, SessionState())
 
     async def result(self, name: RunName) -> Result | None:
         row = await self._database.read(lambda db: _named(db, name))
         return Result.model_validate_json(row.result) if row and row.result else None
 
     async def begin(self, run: RunRef, setup: M, bodies: Sequence[Body], **state: Any) -> M:
-        """Takes the session, after closing what a terminated run left open. Returns the setup that stands."""
+        """Takes the session, which must be free. Returns the setup that stands."""
 
         def work(db: sa.Connection) -> M:
-            if row := _named(db, run.name):
-                if row.setup is None:
-                    raise Superseded
+            session = current(db, run.session, lock=True) or create_session(db, run.session)
+            row = _named(db, run.name)
+            if row and row.setup and row.token == run.token:
                 return setup.model_validate_json(row.setup)
-            session = _close_leftovers(db, run.session) or create_session(db, run.session)
+            if row or session.holder:
+                raise StoreError("Another run took the session while this one was being prepared.")
             db.execute(
                 runs.insert(), _new_row(run, run.id) | {"steering": False, "setup": setup.model_dump_json()}
             )
@@ -138,9 +133,19 @@ class Runs:
 
         return await self._database.write(work)
 
-    async def close_leftovers(self, session: str) -> None:
-        """For whoever holds the session's workflow ID, and so knows that no run is alive."""
-        await self._database.write(lambda db: _close_leftovers(db, session))
+    async def evict(self, key: str, holder: str) -> None:
+        """Closes what a terminated run left open, if that run still holds the session."""
+
+        def work(db: sa.Connection) -> None:
+            session = current(db, key, lock=True)
+            if session and session.holder == holder:
+                id = db.execute(
+                    sa.select(runs.c.id).where(runs.c.token == holder, ~runs.c.steering)
+                ).scalar_one()
+                result = Result.without_answer(RunName(key, id), TERMINATED).but(replay_invalid=True)
+                _close(db, session, result, [Note(text="[That turn was stopped before it was finished.]")])
+
+        await self._database.write(work)
 
 
 def remembering(run: RunRef, change: Callable[[SessionState], SessionState]) -> Work[None]:
@@ -161,16 +166,6 @@ def _named(db: sa.Connection, name: RunName) -> sa.Row[Any] | None:
 
 def _new_row(run: RunRef, id: str) -> dict[str, Any]:
     return {"session": run.session, "id": id, "token": run.token, "at": time.time()}
-
-
-def _close_leftovers(db: sa.Connection, key: str) -> sa.Row[Any] | None:
-    session = current(db, key, lock=True)
-    if session is None or session.holder is None:
-        return session
-    id = db.execute(sa.select(runs.c.id).where(runs.c.token == session.holder, ~runs.c.steering)).scalar_one()
-    result = Result.without_answer(RunName(key, id), TERMINATED).but(replay_invalid=True)
-    _close(db, session, result, [Note(text="[That turn was stopped before it was finished.]")])
-    return current(db, key)
 
 
 def _close(db: sa.Connection, session: sa.Row[Any], result: Result, bodies: Sequence[Body]) -> None:

@@ -18,7 +18,7 @@ from outlast.plugin import (
     tool,
 )
 from tests.support.provider import Say, call, in_turn
-from tests.support.rig import KEYS
+from tests.support.rig import KEYS, until
 
 LOAD = 'plugins = ["sample"]'
 
@@ -182,3 +182,54 @@ async def test_file_tools_are_refused_a_workspace_with_the_config(rig):
     await rig.serve(f'tools = ["read"]\nworkspace = "{rig.home}"')
     rig.script(lambda _: call("read", path="outlast.toml"))
     assert (await rig.run()).error.reason == "config" and not rig.log
+
+
+async def test_a_run_that_was_terminated_while_preparing_does_not_evict_its_successor(
+    rig, plugin, monkeypatch
+):
+    stalled, resume, prepared, release = (asyncio.Event() for _ in range(4))
+
+    @plugin.hook("before_model_resolve")
+    async def stall(event):
+        if event.request.prompt == "doomed" and not resume.is_set():
+            stalled.set()
+            await resume.wait()
+
+    await rig.serve(top=LOAD)
+    begin = rig.store.runs.begin
+
+    async def noting_the_end(run, *arguments, **state):
+        try:
+            return await begin(run, *arguments, **state)
+        finally:
+            if resume.is_set():
+                prepared.set()
+
+    monkeypatch.setattr(rig.store.runs, "begin", noting_the_end)
+    rig.script(in_turn(Say("Mine.", then=release)))
+    await rig.start("doomed")
+    await stalled.wait()
+    await rig.workflow().terminate()
+    successor = await rig.start("next")
+    await until(lambda: rig.log)
+    resume.set()
+    await prepared.wait()
+    await asyncio.sleep(0.5)  # for the retry of that `prepare`, which finds the session held
+    release.set()
+    assert (await successor.result()).text == "Mine."
+    assert [body.text for body in await rig.transcript()] == ["next", "Mine."]
+
+
+async def test_an_idempotent_call_is_not_repeated_for_ever(rig, plugin):
+    starts = []
+
+    @plugin.add_tool
+    @tool(idempotent=True)
+    async def fetch() -> str:
+        """Loses its activity each time, as if it had killed the worker."""
+        starts.append(1)
+        raise asyncio.CancelledError
+
+    await rig.serve('tools = ["fetch"]', top=LOAD)
+    rig.script(in_turn(call("fetch"), "Done."))
+    assert (await rig.run()).text == "Done." and "unknown" in rig.log[-1].results[0] and len(starts) == 4

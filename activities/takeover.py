@@ -1,0 +1,30 @@
+"""Frees a session that a terminated run still holds in the store."""
+
+from temporalio import activity
+from temporalio.client import WorkflowExecutionStatus
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
+
+from outlast.client.lookup import describe
+from outlast.store import Store
+from outlast.store.transcripts import SessionState, Superseded
+
+
+async def take_over(store: Store, session: str, token: str | None = None) -> SessionState:
+    """Returns what the session remembers. `token` is the caller's own, if it is a run."""
+    holder, state = await store.runs.standing(session)
+    if holder and holder != token:
+        # A workflow ID has one live execution. The dead one may be ours: an activity outlives its workflow.
+        if not await _is_alive():
+            raise Superseded
+        await store.runs.evict(session, holder)
+    return state
+
+
+async def _is_alive() -> bool:
+    info = activity.info()
+    try:
+        own = await describe(activity.client(), info.workflow_id or "", info.workflow_run_id)
+    except RPCError as error:
+        raise ApplicationError(f"Temporal did not say whether this run is alive: {error}") from None
+    return own is not None and own.status == WorkflowExecutionStatus.RUNNING
