@@ -80,6 +80,7 @@ class Keys:
         async with self._fetching[command]:
             fetched, token = self._tokens.get(command, (None, ""))
             if fetched is None or fetched < asked - (0 if fresh else TOKEN_LIFE_S):
+                self._tokens.pop(command, None)  # or a failed refresh would leave the key looking usable
                 token = await asyncio.to_thread(_fetch, source)
                 self._tokens[command] = time.monotonic(), token
             return token

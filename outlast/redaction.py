@@ -10,6 +10,7 @@ from pydantic import BaseModel
 MARK = "[redacted]"
 # Anything shorter is a placeholder, such as "ollama", and to hide it would garble ordinary text.
 MIN_KEY_LENGTH = 8
+_LONGER_PLACEHOLDERS = ("anything", "password", "placeholder", "postgres", "postgresql", "required")
 
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL)S?(?![A-Z])|^(OUTLAST|TEMPORAL)_|^OTEL_.*HEADERS$",
@@ -23,7 +24,7 @@ M = TypeVar("M", bound=BaseModel)
 
 def remember(key: str) -> None:
     global _keys
-    if len(key) >= MIN_KEY_LENGTH and key not in _keys:
+    if len(key) >= MIN_KEY_LENGTH and key not in _keys and key.lower() not in _LONGER_PLACEHOLDERS:
         # Longest first, in case one key contains another.
         _keys = tuple(sorted((*_keys, key), key=len, reverse=True))
 

@@ -38,7 +38,8 @@ class Life:
         # A cancel stops the work, but never the beginning or the end.
         outcome = await steps.uninterrupted(self._live(input, work))
         if isinstance(outcome, Carried):
-            workflow.continue_as_new({_CARRIED: outcome})
+            # Left to itself, it would pass on the memo as it was at the start, which may lack the id.
+            workflow.continue_as_new({_CARRIED: outcome}, memo=workflow.memo())
         self._outcome = outcome
         if outcome.status == "completed":
             return outcome

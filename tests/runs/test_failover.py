@@ -108,6 +108,13 @@ async def test_a_token_is_refreshed_once(rig):
     assert cures(await rig.run()) == [("auth", "mend"), ("auth", "fail")]
 
 
+async def test_a_token_that_cannot_be_refreshed_ends_the_run(rig):
+    once = rig.home / "minted"
+    await rig.serve(provider=f'keys = [{{ command = "mkdir {once} && echo token-expired" }}]')
+    rig.script(lambda _: BAD_KEY)
+    assert cures(await rig.run(patience=3)) == [("auth", "mend"), ("config", "fail")]
+
+
 async def test_a_missing_key_is_named(rig):
     await rig.serve(provider='keys = [{ env = "NOT_SET_ANYWHERE" }]')
     error = (await rig.run()).error

@@ -5,6 +5,7 @@ from temporalio.client import WorkflowExecutionStatus
 
 from outlast import NotFound
 from outlast.client import submitting
+from outlast.contracts.messages import ID_MEMO
 from tests.support.provider import Say, call, in_turn, rate_limit
 from tests.support.rig import until
 from workflows import calls, queue
@@ -27,6 +28,10 @@ async def busy(rig, *prompts, **options):
 async def outcomes(runs):
     results = [await run.result() for run in runs]
     return [each.text or (each.error.reason if each.error else each.status) for each in results]
+
+
+async def signalled(rig):
+    return any(e.HasField("workflow_execution_signaled_event_attributes") for e in await rig.history())
 
 
 def queue_of(rig):
@@ -72,11 +77,7 @@ async def test_a_steering_prompt_joins_the_running_turn(rig):
     release = asyncio.Event()
     rig.script(in_turn(Say(calls=[("ls", {})], then=release), "Both done."))
     runs = await busy(rig, "also this")
-
-    async def signalled():
-        return any(e.HasField("workflow_execution_signaled_event_attributes") for e in await rig.history())
-
-    await until(signalled)
+    await until(lambda: signalled(rig))
     release.set()
     assert await runs[0].result() == await runs[1].result() == await rig.client.wait(runs[1].name)
     assert [seen.prompt for seen in rig.log] == ["first", "also this"] and rig.log[1].results
@@ -88,6 +89,19 @@ async def test_a_steering_prompt_that_comes_too_late_follows_up(rig):
     runs = await busy(rig, "late", if_busy="steer")
     release.set()
     assert await outcomes(runs) == ["first", "late"]
+
+
+@pytest.mark.parametrize(
+    "options", [{"origin": {"sender": "stranger"}}, {"disable_tools": True}, {"workspace": "guest"}]
+)
+async def test_a_steering_prompt_does_not_gain_the_rights_of_the_running_turn(rig, options):
+    await rig.serve('tools = ["ls"]\nif_busy = "steer"')
+    release = asyncio.Event()
+    rig.script(in_turn(Say(calls=[("ls", {})], then=release), "Mine.", "Yours."))
+    runs = await busy(rig, "also this", **options)
+    await until(lambda: signalled(rig))
+    release.set()
+    assert await outcomes(runs) == ["Mine.", "Yours."]
 
 
 async def test_an_interrupt_goes_next_and_the_queue_stays(rig):
@@ -220,6 +234,19 @@ async def test_a_long_run_continues_as_new_and_can_be_followed(rig, monkeypatch)
         sum(e.HasField("workflow_execution_continued_as_new_event_attributes") for e in await rig.history())
         > 1
     )
+
+
+async def test_a_plain_start_keeps_its_name_and_memo_when_it_continues_as_new(rig, monkeypatch):
+    monkeypatch.setattr(calls, "LONG_HISTORY", 30)
+    await rig.serve('tools = ["ls"]')
+    rig.script(lambda seen: call("ls") if len(seen.results) < 4 else Say(then="hang"))
+    plain = {"id": f"session:{rig.session}", "task_queue": rig.client.task_queue, "memo": {"ticket": 7}}
+    await rig.client.temporal.start_workflow("AgentRun", {"prompt": "Go.", "id": "a"}, **plain)
+    await until(lambda: len(rig.log) == 5)
+    latest = await rig.workflow().describe()
+    assert latest.run_id != latest.raw_info.first_run_id
+    assert await latest.memo() == {"ticket": 7, ID_MEMO: "a"}
+    assert await rig.client.get(f"{rig.session}@a").abort()
 
 
 async def test_slow_tools_and_waits_hold_no_model_slot(rig):

@@ -79,6 +79,17 @@ async def test_a_sub_agent_works_in_its_own_session_within_limits(rig):
     assert result.usage.output == 30
 
 
+async def test_a_sub_agent_keeps_to_the_workspace_that_the_request_named(rig):
+    await rig.serve('tools = ["delegate", "ls"]')
+    for tenant in ("north", "south"):
+        (rig.workspace / tenant).mkdir(parents=True)
+        (rig.workspace / tenant / f"{tenant}.txt").touch()
+    rig.script(in_turn(call("delegate", task="Look."), call("ls"), "Seen.", "Done."))
+    await rig.run(workspace="north")
+    [listing] = rig.log[2].results
+    assert "north.txt" in listing and "south" not in listing
+
+
 async def test_a_sub_agent_is_aborted_with_its_parent(rig):
     await rig.serve('tools = ["delegate", "ls"]')
     rig.script(in_turn(call("delegate", task="Look."), call("ls"), Say(then="hang")))
