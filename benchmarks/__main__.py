@@ -36,20 +36,24 @@ async def measure(names, home, stack):
         stack.callback(embedded.down)
         address = embedded.ensure_up().address
         environment = os.environ | {"TEMPORAL_ADDRESS": address, "BENCHMARK_URL": url}
+        pids = {name: service.process.pid for name, service in State.load().services.items()}
         for module in ("peer", "floor"):
             command = [sys.executable, "-c", f"from benchmarks.{module} import main; main()"]
-            stack.callback(subprocess.Popen(command, env=environment).kill)  # noqa: ASYNC220
-        worker_pid = State.load().services["worker"].process.pid
-        bench = Bench(await Client.connect(address), provider, worker_pid, f"sqlite:///{home / 'outlast.db'}")
+            process = subprocess.Popen(command, env=environment)  # noqa: ASYNC220
+            stack.callback(process.kill)
+            pids[module] = process.pid
+        bench = Bench(await Client.connect(address), provider, pids, f"sqlite:///{home / 'outlast.db'}")
         await asyncio.gather(bench.outlast(10), bench.peer(10), bench.floor(10, "floor-tools"))  # warm-up
 
         click.echo("| measure | figures | ratio | target | met |\n|---|---|---|---|---|")
         for name in names:
-            async for what, figures, ratio, comparison, target in MEASURES[name](bench):
-                met = ratio >= target if comparison == ">=" else ratio <= target
-                click.echo(
-                    f"| {what} | {figures} | {ratio:.3g} | {comparison} {target} | {'yes' if met else 'no'} |"
-                )
+            async for what, figures, *goal in MEASURES[name](bench):
+                click.echo(f"| {what} | {figures} | {verdict(*goal) if goal else '| |'} |")
+
+
+def verdict(ratio, comparison, target):
+    met = ratio >= target if comparison == ">=" else ratio <= target
+    return f"{ratio:.3g} | {comparison} {target} | {'yes' if met else 'no'}"
 
 
 @click.command(help=__doc__)
@@ -58,6 +62,7 @@ def main(names):
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="outlast-benchmark-")))
         forget_the_environment()
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or a command's time is that of the compiler
         root = str(Path(starter.__file__).parent)
         os.environ.update(OUTLAST_HOME=str(home), OUTLAST_STARTER=starter.__file__, PYTHONPATH=root)
         asyncio.run(measure(names or MEASURES, home, stack))

@@ -1,10 +1,11 @@
-"""Each measure yields rows of (what, figures, ratio, comparison, target)."""
+"""Each measure yields rows of (what, figures, ratio, comparison, target), or of the first two alone."""
 
 import asyncio
 import subprocess
 import sys
 import time
 import uuid
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -19,9 +20,9 @@ ROUNDS = 5
 
 
 class Bench:
-    def __init__(self, client, provider, worker_pid, store_url):
-        self.client, self.provider = client, provider
-        self.worker, self.store_url = psutil.Process(worker_pid), store_url
+    def __init__(self, client, provider, pids, store_url):
+        self.client, self.provider, self.store_url = client, provider, store_url
+        self.processes = {name: psutil.Process(pid) for name, pid in pids.items()}
 
     async def outlast(self, steps, size=10, job=None, **options):
         """Returns the job's name."""
@@ -89,8 +90,32 @@ async def throughput(bench):
     async def rate(run):
         return 240 / await seconds(asyncio.gather(*(run(10) for _ in range(24))))
 
-    ours, peer = await medians(lambda: rate(bench.outlast), lambda: rate(bench.peer), rounds=3)
+    floor = partial(bench.floor, second_queue="floor-tools")
+    ours, peer, laned = await medians(
+        *(partial(rate, run) for run in (bench.outlast, bench.peer, floor)), rounds=3
+    )
     yield "steps a second over 24 sessions", f"{ours:.0f}, peer {peer:.0f}", ours / peer, ">=", 1.5
+    yield "the same for the floor, with its tool on its own queue", f"{laned:.0f}"
+
+
+async def cpu(bench):
+    async def spent(worker, run, times, units):
+        processes = bench.processes[worker], bench.processes["server"]
+        before = [sum(each.cpu_times()[:2]) for each in processes]
+        for _ in range(times):
+            await run()
+        own, server = (
+            1000 * (sum(each.cpu_times()[:2]) - was) / times / units
+            for each, was in zip(processes, before, strict=True)
+        )
+        return f"worker {own:.0f} ms, server {server:.0f} ms"
+
+    yield "CPU for a step", await spent("worker", lambda: bench.outlast(30), 5, 31)
+    yield "the peer's", await spent("peer", lambda: bench.peer(30), 5, 31)
+    yield "the floor's", await spent("floor", lambda: bench.floor(30, "floor"), 5, 31)
+    yield "the same, on two queues", await spent("floor", lambda: bench.floor(30, "floor-tools"), 5, 31)
+    yield "CPU for a one-call run", await spent("worker", lambda: bench.outlast(0), 60, 1)
+    yield "the peer's", await spent("peer", lambda: bench.peer(0), 60, 1)
 
 
 async def long_conversation(bench):
@@ -145,7 +170,7 @@ async def open_streams(bench):
     peak = 0
     for _ in range(30):
         await asyncio.sleep(1)
-        peak = max(peak, bench.worker.memory_info().rss / 1e6)
+        peak = max(peak, bench.processes["worker"].memory_info().rss / 1e6)
     hold.set()
     await runs
     bench.provider.hold = None
@@ -180,6 +205,7 @@ MEASURES = {
         step,
         one_call,
         throughput,
+        cpu,
         long_conversation,
         stored_messages,
         history,

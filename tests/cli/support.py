@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 
 from click.testing import CliRunner
 
-from starter import cli
+from outlast.cli import cli
 from tests.support.rig import Ran, until
 
 HOSTILE = "\x1b]0;title\x07\x9b2J[bold red]x[/nope]"

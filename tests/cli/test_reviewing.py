@@ -6,7 +6,7 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from starter import cli
+from outlast.cli import cli
 from tests.cli.support import outlast, outlast_json
 from tests.support.provider import BAD_KEY, call, in_turn
 from tests.support.rig import until
