@@ -18,7 +18,7 @@ from outlast.redaction import redact, redact_unfinished
 
 # An abort reaches an activity in the answer to a heartbeat.
 QUICKEST_BEAT_S, SLOWEST_BEAT_S = 0.2, 1.5
-BEATS_PER_SECOND = 125
+BEATS_PER_SECOND = 200
 """For the whole worker. Each is a write in Temporal, and a small server that is kept busy loses some."""
 SNAPSHOT_CHARS = 8000
 STORE_OUTAGE = timedelta(minutes=5)

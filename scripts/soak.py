@@ -98,7 +98,7 @@ class Soak:
                 elif trouble == "freezes":
                     workers[which].send_signal(signal.SIGSTOP)
                     try:
-                        await asyncio.sleep(dice.uniform(6, 12))
+                        await asyncio.sleep(dice.uniform(8, 14))
                     finally:
                         workers[which].send_signal(signal.SIGCONT)
                 else:

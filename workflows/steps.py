@@ -15,7 +15,8 @@ from outlast.contracts.steps import Step
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-HEARTBEAT_TIMEOUT = timedelta(seconds=5)
+# A busy server can hold a heartbeat up for 4 s, and a dead worker's run must go on within 10.
+HEARTBEAT_TIMEOUT = timedelta(seconds=7)
 LOCAL_TIMEOUT_S = 120
 # For a lost worker or store. Every other failure is final for Temporal, and the workflow decides.
 RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=2))

@@ -52,7 +52,8 @@ _DOCUMENT_START = re.compile(rb"[{\[<]|error")
 def new_client() -> httpx.AsyncClient:
     """One serves a whole worker, whose slots are the only limit on connections."""
     return httpx.AsyncClient(
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
+        # Each release costs the square of the idle connections: 200 at once stall the worker for seconds.
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=64),
         follow_redirects=False,  # a redirect could carry the key to another host
         cookies=CookieJar(
             DefaultCookiePolicy(allowed_domains=[])
