@@ -137,10 +137,15 @@ configs:
   temporal-databases:
     content: CREATE DATABASE temporal_visibility;
   # A session's runs share a workflow ID, and Temporal would hold each back for up to a second.
+  # Priorities hold only within a partition.
   temporal-settings:
     content: |
       history.workflowIdReuseMinimalInterval:
         - value: 0s
+      matching.numTaskqueueReadPartitions:
+        - value: 1
+      matching.numTaskqueueWritePartitions:
+        - value: 1
 
 volumes:
   outlast-db:

@@ -14,6 +14,9 @@ TUNING = [
     "--dynamic-config-value=history.transferProcessorMaxPollRPS=1000",
     "--dynamic-config-value=system.enableActivityEagerExecution=true",
     '--dynamic-config-value=history.workflowIdReuseMinimalInterval="0s"',
+    # Priorities hold only within a partition.
+    "--dynamic-config-value=matching.numTaskqueueReadPartitions=1",
+    "--dynamic-config-value=matching.numTaskqueueWritePartitions=1",
 ]
 
 
