@@ -13,7 +13,7 @@ from temporalio.client import Client
 from temporalio.common import RawValue
 from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import DataConverter
-from temporalio.worker import Interceptor, Worker
+from temporalio.worker import Interceptor, PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.attempt import Attempts
@@ -133,6 +133,8 @@ def build_workers(
             task_queue=name,
             activities=activities,
             max_concurrent_activities=slots,
+            # Each open poll of a frozen worker swallows a task, which then waits for its heartbeat timeout.
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             interceptors=interceptors,
             graceful_shutdown_timeout=timedelta(seconds=drain_s),
             max_heartbeat_throttle_interval=timedelta(seconds=0.1),

@@ -89,7 +89,7 @@ async def test_a_frozen_worker_cannot_write_over_the_work_that_was_handed_on(rig
     frozen.send_signal(signal.SIGSTOP)
     late.set()
     await rig.serve()
-    await until(lambda: len(rig.log) == 3)
+    await until(lambda: len(rig.log) == 3, seconds=120)
     frozen.send_signal(signal.SIGCONT)
     frozen.terminate()
     await frozen.wait()
