@@ -9,7 +9,7 @@ import shlex
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 import click
@@ -32,6 +32,8 @@ async def follow(run: Run, view: View) -> Result:
                 if asking and isinstance(event, events.Pending):  # it may have been answered elsewhere
                     asking.cancel()
                     await asyncio.wait([asking])
+                if isinstance(event, events.Pending) and await _is_stale(run, event):
+                    continue
                 view.take(event)
                 match event:
                     case events.Pending(outcome=None, call=call) if call.needs == "approval" and view.can_ask:
@@ -89,10 +91,15 @@ async def _tick(view: View) -> None:
         view.tick()
 
 
+async def _is_stale(run: Run, event: events.Pending) -> bool:
+    """Events are told from the run's beginning, so a call may have had its answer long ago."""
+    with suppress(TemporalUnreachable):
+        return not event.outcome and event.call not in (await run.timeline()).pending
+    return False
+
+
 async def _ask(run: Run, call: PendingCall, view: View) -> None:
     try:
-        if call not in (await run.timeline()).pending:  # events are told from the run's beginning
-            return
         view.clear()
         say(f"The agent wants to call {spelled_out(call)}", fg="yellow")
         answer: str | None = ""

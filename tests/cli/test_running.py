@@ -218,8 +218,11 @@ async def test_approve_and_deny_find_the_call_that_waits(rig):
     assert "not 'other'" in (await outlast("approve", run.name, "other")).err
     assert "echo one" in (await outlast("approve", run.name)).err
     await until(lambda: waits("two"))
+    waiting = await rig.spawn("wait", run.name)
+    told = (await waiting.stderr.readuntil(f"outlast approve {run.name}".encode())).decode()
+    assert "echo two" in told and "echo one" not in told
     await outlast("deny", run.name, "--reason", "Enough.")
-    assert f"outlast approve {run.name}" in (await outlast("wait", run.name)).err
+    assert await waiting.wait() == 0
     assert rig.effects() == ["one"] and "Enough." in rig.log[-1].results[-1]
     assert "The run is completed" in (await outlast("approve", run.name)).err
 
