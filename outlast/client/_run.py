@@ -115,10 +115,12 @@ class Run:
         return place
 
     async def _find(self) -> Place:
+        lookup = Lookup(self._temporal, self._name)
         for pause in (0, *_LISTING_LAG_S):
             await asyncio.sleep(pause)
-            if place := await Lookup(self._temporal, self._name).now():
+            if place := await lookup.now():
                 return place
+            await lookup.catch_up()
         raise NotFound(f"Temporal has no run {self.name}. Check the name; `outlast runs` lists recent ones.")
 
     async def _outcome(self) -> Result:

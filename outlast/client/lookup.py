@@ -1,11 +1,13 @@
 """Finds a run by its name: in the session's current execution, else its queue, else earlier executions."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, NamedTuple
 
 import temporalio.client
 from temporalio.api.common.v1 import Payload, Payloads
+from temporalio.api.enums.v1 import PendingWorkflowTaskState
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.client import WorkflowExecution, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
@@ -14,6 +16,7 @@ from outlast.contracts.messages import ID_MEMO, SETTLED_MEMO, Settled
 from outlast.contracts.names import RunName, queue_workflow, session_workflow
 from outlast.contracts.result import Error
 
+_TASK_STARTED = PendingWorkflowTaskState.PENDING_WORKFLOW_TASK_STATE_STARTED
 _QUEUE_TERMINATED = Error(
     reason="terminated",
     message="The session's queue was terminated before this prompt's turn. Send it again.",
@@ -49,6 +52,17 @@ class Lookup:
         place = await self._in_queue(queued.execution, wait=True)
         assert not isinstance(place, Queued)
         return place
+
+    async def catch_up(self) -> None:
+        """Waits out the queue's workflow task. Prompts that arrive during one are hidden until it ends."""
+        if (began := await self._task_began()) is not None:
+            while await self._task_began() == began:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+
+    async def _task_began(self) -> int | None:
+        queue = await describe(self._temporal, queue_workflow(self._name.session))
+        task = queue.raw_description.pending_workflow_task if queue and not queue.close_time else None
+        return task.started_time.ToNanoseconds() if task and task.state == _TASK_STARTED else None
 
     async def _is_ours(self, execution: WorkflowExecution) -> bool:
         id = await execution.memo_value(ID_MEMO, None)

@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from temporalio.api.workflowservice.v1 import PollWorkflowTaskQueueRequest
 from temporalio.client import WorkflowExecutionStatus
 
 from outlast import NotFound
@@ -50,6 +51,16 @@ async def test_prompts_are_accepted_without_a_worker_and_run_in_order(rig, monke
     await queue_of(rig).result()
     last = await queue_of(rig).describe()
     assert last.run_id != last.raw_info.first_run_id
+
+
+async def test_a_prompt_is_found_while_a_lost_worker_holds_the_queues_task(rig):
+    await rig.start("first")
+    await rig.start("second")
+    poll = PollWorkflowTaskQueueRequest(namespace="default", task_queue={"name": rig.client.task_queue})
+    for _ in ("the run's", "the queue's"):
+        await rig.client.temporal.workflow_service.poll_workflow_task_queue(poll)
+    third = await rig.start("third")
+    assert (await rig.client.get(third.name).status()).doing == "queued"
 
 
 async def test_the_same_id_twice_is_one_run(rig):
