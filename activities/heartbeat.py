@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from temporalio import activity
 
 from activities.services import Activities
-from outlast.client.lookup import describe
+from outlast.client.lookup import if_running
 from outlast.contracts.heartbeat import ORIGIN, PLAN_POLL, RAISE_ALERT, Poll
 from outlast.contracts.names import checked_session, queue_workflow
 from outlast.contracts.result import Result
@@ -29,8 +29,7 @@ class Heartbeats(Activities):
         now = datetime.now().astimezone(ZoneInfo(settings.timezone) if settings.timezone else None)
         checklist = bootstrap_file(agent, HEARTBEAT_FILE)
         # A run in progress refuses the start by itself, but a queue leaves the session free between two.
-        queue = await describe(activity.client(), queue_workflow(checked_session(settings.poll)))
-        busy = queue is not None and queue.close_time is None
+        busy = await if_running(activity.client(), queue_workflow(checked_session(settings.poll))) is not None
         if skip := heartbeat.skip(now.time(), settings.active_hours, checklist, busy=busy):
             return Poll(skip=skip)
         return Poll(session=settings.poll, prompt=heartbeat.prompt(now, checklist and redact(checklist)))

@@ -1,11 +1,10 @@
 """Frees a session that a terminated run still holds in the store."""
 
 from temporalio import activity
-from temporalio.client import WorkflowExecutionStatus
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
-from outlast.client.lookup import describe
+from outlast.client.lookup import if_running
 from outlast.store import Store
 from outlast.store.transcripts import SessionState, Superseded
 
@@ -24,7 +23,6 @@ async def take_over(store: Store, session: str, token: str | None = None) -> Ses
 async def _is_alive() -> bool:
     info = activity.info()
     try:
-        own = await describe(activity.client(), info.workflow_id or "", info.workflow_run_id)
+        return await if_running(activity.client(), info.workflow_id or "", info.workflow_run_id) is not None
     except RPCError as error:
         raise ApplicationError(f"Temporal did not say whether this run is alive: {error}") from None
-    return own is not None and own.status == WorkflowExecutionStatus.RUNNING

@@ -13,7 +13,7 @@ from outlast.client import connection
 from outlast.client._run import Run, unless_gone
 from outlast.client.connection import translated
 from outlast.client.listing import RunInfo, recent_runs
-from outlast.client.lookup import Lookup, Started, describe
+from outlast.client.lookup import Lookup, Started, if_running
 from outlast.client.submitting import submit
 from outlast.contracts.base import IfBusy, Lane, Thinking
 from outlast.contracts.messages import ID_MEMO, Edit
@@ -106,8 +106,7 @@ class Client:
             # The queue first, or it would start its next prompt.
             cleared = all and await unless_gone(queue.signal("clear"))
             # Temporal accepts the cancellation of a workflow that has closed.
-            current = await describe(self.temporal, run.id)
-            is_running = current is not None and not current.close_time
+            is_running = await if_running(self.temporal, run.id) is not None
             return (await unless_gone(run.cancel()) and is_running) or cleared
 
     async def compact(self, session: str) -> Run:

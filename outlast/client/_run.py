@@ -14,7 +14,7 @@ from temporalio.service import RPCError
 
 from outlast.client.connection import translated
 from outlast.client.events import Event
-from outlast.client.lookup import Lookup, Place, Queued, Started, describe, is_missing
+from outlast.client.lookup import Lookup, Place, Queued, Started, if_running, is_missing
 from outlast.client.outages import patiently
 from outlast.client.timeline import Timeline, timeline_of
 from outlast.client.watching import Watch
@@ -131,8 +131,8 @@ class Run:
 
     async def _if_current(self) -> WorkflowHandle[Any, Any] | None:
         """A handle that follows this run across continue-as-new, but never reaches the next run."""
-        current = await describe(self._temporal, session_workflow(self.session))
-        if current is None or current.close_time:
+        current = await if_running(self._temporal, session_workflow(self.session))
+        if current is None:
             return None
         if (
             self._place != Started(current.run_id)

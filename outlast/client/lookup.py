@@ -60,8 +60,8 @@ class Lookup:
                 await asyncio.sleep(0.1)
 
     async def _task_began(self) -> int | None:
-        queue = await describe(self._temporal, queue_workflow(self._name.session))
-        task = queue.raw_description.pending_workflow_task if queue and not queue.close_time else None
+        queue = await if_running(self._temporal, queue_workflow(self._name.session))
+        task = queue.raw_description.pending_workflow_task if queue else None
         return task.started_time.ToNanoseconds() if task and task.state == _TASK_STARTED else None
 
     async def _is_ours(self, execution: WorkflowExecution) -> bool:
@@ -147,6 +147,13 @@ async def describe(
         if is_missing(error):
             return None
         raise
+
+
+async def if_running(
+    temporal: temporalio.client.Client, workflow_id: str, execution: str | None = None
+) -> WorkflowExecutionDescription | None:
+    found = await describe(temporal, workflow_id, execution)
+    return found if found and found.status == WorkflowExecutionStatus.RUNNING else None
 
 
 def is_missing(error: RPCError) -> bool:

@@ -4,11 +4,10 @@ from contextlib import suppress
 from datetime import timedelta
 
 import temporalio.client
-from temporalio.client import WorkflowExecutionStatus
 from temporalio.common import Priority
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from outlast.client.lookup import Lookup, Place, Queued, Started, describe
+from outlast.client.lookup import Lookup, Place, Queued, Started, if_running
 from outlast.contracts.messages import ID_MEMO, TRACE_MEMO, Settled, Submission
 from outlast.contracts.names import (
     PRIORITIES,
@@ -35,8 +34,8 @@ async def submit(
 ) -> Place:
     wire, trace = request.but(id=name.id).to_wire(), _trace_context()
     timeout = timedelta(seconds=WORKFLOW_TASK_TIMEOUT_S)
-    queue = await describe(temporal, queue_workflow(name.session))
-    if queue is None or queue.status != WorkflowExecutionStatus.RUNNING:
+    queue = await if_running(temporal, queue_workflow(name.session))
+    if queue is None:
         with suppress(WorkflowAlreadyStartedError):
             run = await temporal.start_workflow(
                 "AgentRun",
