@@ -10,10 +10,10 @@ from typing import Any
 
 from temporalio import activity
 
-from activities.calling import ModelCall, Outcome, fail_with
-from activities.claims import claim
-from activities.services import Activities
-from activities.supervision import stream
+from outlast.activities.claims import claim
+from outlast.activities.model_call import ModelCall, Outcome, fail_with
+from outlast.activities.services import Activities
+from outlast.activities.supervision import stream
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.steps import ATTEMPT, HARNESS_COMPACT, Ask, Fault, Replied
 from outlast.contracts.transcript import Prompt, Reply, ToolCall
@@ -21,8 +21,8 @@ from outlast.harnesses.contract import Attempt, HarnessSession
 from outlast.policy.context import View
 from outlast.policy.tokens import could_fit, leaves_room
 from outlast.providers.base import ProviderError
-from outlast.redaction import environment_without_keys, redact
-from outlast.replies import review, with_unique_ids
+from outlast.runs.replies import review, with_unique_ids
+from outlast.secrets.redaction import environment_without_keys, redact
 from outlast.store.runs import remembering
 from outlast.store.transcripts import Live, SessionState
 
@@ -38,7 +38,7 @@ class Attempts(Activities):
             return earlier.report()
         harness = setup.plan.selection.harness
         window = await call.window()
-        live, seen = await self.services.look(ask.run, window, squeezed=ask.squeezes > 0)
+        live, seen = await self.services.look(ask.run, window, trimmed=ask.trims > 0)
         if setup.plan.builtin:
             _refuse_what_cannot_fit(ask, seen, window)
 
@@ -87,7 +87,7 @@ class _Turn:
 
     async def take(self, run: Callable[[Attempt], Awaitable[Reply]], timeout_s: float) -> Reply:
         call = self._call
-        async with call.seat():
+        async with call.connection_slot():
             attempt = await self._attempt()
             if call.setup.plan.builtin:
                 return await call.make(lambda: run(attempt), timeout_s)
@@ -154,11 +154,7 @@ class _Turn:
 def _refuse_what_cannot_fit(ask: Ask, seen: View, window: int) -> None:
     """Once nothing more can be cut, a request is sent if it has any chance."""
     tokens = seen.reported
-    if (
-        could_fit(tokens, window)
-        if ask.squeezes
-        else leaves_room(tokens, window, ask.tuning.max_output_tokens)
-    ):
+    if could_fit(tokens, window) if ask.trims else leaves_room(tokens, window, ask.tuning.max_output_tokens):
         return
     message = f"The request has about {tokens} tokens, and the window of {ask.route} has {window}."
     fail_with(

@@ -5,9 +5,9 @@ import time
 import sqlalchemy as sa
 from temporalio import activity
 
-from activities.services import Activities
+from outlast.activities.services import Activities
 from outlast.contracts.result import Error
-from outlast.contracts.steps import AUTH_PROFILE, KeyStock, Lookup
+from outlast.contracts.steps import AUTH_PROFILE, KeyLookup, KeyStock
 from outlast.policy import cooldowns
 from outlast.store.profiles import mark_used, read_benches, read_last_used
 from outlast.store.runs import remembering
@@ -16,7 +16,7 @@ from outlast.store.transcripts import SessionState, held
 
 class AuthProfiles(Activities):
     @activity.defn(name=AUTH_PROFILE.name)
-    async def auth_profile(self, lookup: Lookup) -> KeyStock:
+    async def auth_profile(self, lookup: KeyLookup) -> KeyStock:
         """The first usable key is taken: it becomes the session's own, and the most recently used."""
         run, setup = lookup.run, await self.services.setup(lookup.run)
         provider = lookup.route.partition("/")[0]

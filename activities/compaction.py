@@ -6,14 +6,14 @@ from typing import Any
 
 from temporalio import activity
 
-from activities.calling import ModelCall, Outcome, outcome_key
-from activities.services import Activities
+from outlast.activities.model_call import ModelCall, Outcome, outcome_key
+from outlast.activities.services import Activities
 from outlast.contracts.steps import (
     COMMIT,
     SUMMARISE,
     SURVEY,
     Commit,
-    Compaction,
+    CompactionState,
     NotCompacted,
     Replied,
     RunRef,
@@ -21,7 +21,7 @@ from outlast.contracts.steps import (
     Survey,
 )
 from outlast.contracts.transcript import Summary
-from outlast.hooks import AfterCompaction, BeforeCompaction
+from outlast.plugins.hooks import AfterCompaction, BeforeCompaction
 from outlast.policy import compaction
 from outlast.providers import transport
 from outlast.providers.base import ProviderError
@@ -32,19 +32,19 @@ log = logging.getLogger(__name__)
 
 class Compactions(Activities):
     @activity.defn(name=SURVEY.name)
-    async def plan_compaction(self, survey: Survey) -> Compaction:
+    async def plan_compaction(self, survey: Survey) -> CompactionState:
         run, setup = survey.run, await self.services.setup(survey.run)
-        window = await self.store.profiles.window(survey.route, setup.windows[survey.route])
+        window = await self.store.windows.of(survey.route, setup.windows[survey.route])
         _, seen = await self.services.look(run, window)
         cut = compaction.plan_cut(
             seen, run.token, survey.trigger, window, survey.room or seen.sizes(window).room
         )
         if isinstance(cut, NotCompacted):
-            return Compaction(refusal=cut)
+            return CompactionState(refusal=cut)
         await self.services.plugins.notify(
             BeforeCompaction(**setup.about(run), trigger=cut.trigger, tokens_before=cut.tokens_before)
         )
-        return Compaction(cut=cut)
+        return CompactionState(cut=cut)
 
     @activity.defn(name=SUMMARISE.name)
     async def summarise(self, ask: Summarise) -> Replied:
@@ -53,11 +53,11 @@ class Compactions(Activities):
         if earlier := await call.earlier():
             return earlier.report()
         _, seen = await self.services.look(ask.run, ask.cut.window)
-        room = min(ask.cut.room, await call.window()) >> ask.squeezes
+        room = min(ask.cut.room, await call.window()) >> ask.trims
         draft = await self._draft(ask.run, ask.draft)
         prompt, offset = compaction.summary_request(compaction.record(seen, ask.cut), ask.offset, draft, room)
         try:
-            async with call.seat():
+            async with call.connection_slot():
                 request = await call.call([prompt], most_tokens=compaction.summary_cap(room))
                 request = replace(request, system=compaction.INSTRUCTIONS)
                 reply = await call.make(
@@ -71,17 +71,17 @@ class Compactions(Activities):
         return await call.succeed(Outcome(replied=replied, summary=reply.text.strip()))
 
     @activity.defn(name=COMMIT.name)
-    async def commit_compaction(self, commit: Commit) -> Compaction:
+    async def commit_compaction(self, commit: Commit) -> CompactionState:
         run, cut, key = commit.run, commit.cut, f"compaction:{commit.draft}"
-        if done := await self.store.runs.recall(run, key, Compaction):
+        if done := await self.store.runs.recall(run, key, CompactionState):
             return done
         _, seen = await self.services.look(run, cut.window)
         text = await self._draft(run, commit.draft)
         after = compaction.judge(seen, cut, text)
         if isinstance(after, NotCompacted):
-            return Compaction(refusal=after)
+            return CompactionState(refusal=after)
         summary = Summary(text=text, kept_from=cut.kept_from, pinned=cut.pinned)
-        done = Compaction(cut=cut, tokens_after=after)
+        done = CompactionState(cut=cut, tokens_after=after)
         done = await self.store.runs.commit(run, key, done, [summary], [checkpointing(run, cut, after)])
         sizes: dict[str, Any] = {
             "trigger": cut.trigger,

@@ -6,14 +6,14 @@ from contextlib import suppress
 from pydantic_core import to_json
 from temporalio import activity
 
-from activities.services import Activities
-from outlast import schemas
+from outlast.activities.services import Activities
+from outlast.content import schemas
 from outlast.contracts.base import Model
 from outlast.contracts.result import Error, Failure, Result
 from outlast.contracts.steps import DECISION, FINISH, RECORD, Decided, Finish, Record, RunRef
 from outlast.contracts.transcript import Body, Note, Reply
-from outlast.hooks import RunEnded
-from outlast.setup import Setup
+from outlast.plugins.hooks import RunEnded
+from outlast.runs.setup import Setup
 from outlast.store.transcripts import Superseded
 
 # Leaves room in one payload for `output`, which repeats the text, and for the failures.

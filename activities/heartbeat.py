@@ -6,15 +6,15 @@ from zoneinfo import ZoneInfo
 
 from temporalio import activity
 
-from activities.services import Activities
+from outlast.activities.services import Activities
 from outlast.client.lookup import if_running
 from outlast.contracts.heartbeat import ORIGIN, PLAN_POLL, RAISE_ALERT, Poll
 from outlast.contracts.names import checked_session, queue_workflow
 from outlast.contracts.result import Result
-from outlast.hooks import HeartbeatAlert
+from outlast.plugins.hooks import HeartbeatAlert
 from outlast.policy import heartbeat
-from outlast.redaction import redact
-from outlast.system_prompt import HEARTBEAT_FILE, bootstrap_file
+from outlast.runs.system_prompt import HEARTBEAT_FILE, bootstrap_file
+from outlast.secrets.redaction import redact
 
 log = logging.getLogger(__name__)
 

@@ -5,16 +5,16 @@ import logging
 
 from temporalio import activity
 
-from activities.services import Activities
-from activities.setting_up import SettingUp
-from activities.takeover import take_over
-from outlast import images
+from outlast.activities.services import Activities
+from outlast.activities.setup_builder import SetupBuilder
+from outlast.activities.takeover import take_over
+from outlast.content import images
 from outlast.contracts.request import Request
 from outlast.contracts.steps import PREPARE, STEER, Begin, Prepared, Steer
 from outlast.contracts.transcript import Body, Prompt
 from outlast.errors import ConfigError, InvalidRequest
 from outlast.policy import corrections, flaws
-from outlast.redaction import redact
+from outlast.secrets.redaction import redact
 
 REMEMBERED_WARNINGS = 32
 
@@ -34,9 +34,9 @@ class Preparation(Activities):
             if request is None:
                 session = await self.store.sessions.find(run.session)
                 blank = Request(prompt="-", agent=session.state.agent)
-                setup, cuts = await SettingUp(self.services, config, run, blank, state).setup()
+                setup, cuts = await SetupBuilder(self.services, config, run, blank, state).setup()
             else:
-                setup, cuts = await SettingUp(self.services, config, run, request, state).setup()
+                setup, cuts = await SetupBuilder(self.services, config, run, request, state).setup()
                 bodies.append(await _prompt(request))
                 if (
                     setup.tools

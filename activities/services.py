@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from outlast import images
 from outlast.config import Config, ConfigFile
+from outlast.content import images
 from outlast.contracts.steps import RunRef
 from outlast.errors import ConfigError
 from outlast.harnesses.registry import Registry
-from outlast.keys import Keys
-from outlast.plugin_host import PluginHost
+from outlast.plugins.host import PluginHost
 from outlast.policy.context import View, view
-from outlast.setup import Setup
+from outlast.runs.setup import Setup
+from outlast.secrets.keys import Keys
 from outlast.store import Store
 from outlast.store.transcripts import Live
 from outlast.tools.toolbox import Toolbox
@@ -34,7 +34,7 @@ class Services:
     harnesses: Registry
     toolbox: Toolbox
     plugins: PluginHost
-    seats: dict[tuple[str, int], asyncio.Semaphore] = field(default_factory=dict)
+    connection_slots: dict[tuple[str, int], asyncio.Semaphore] = field(default_factory=dict)
     """For each provider with a `max_concurrency`."""
     _setups: OrderedDict[str, Setup] = field(default_factory=OrderedDict)
 
@@ -63,13 +63,13 @@ class Services:
     def forget(self, run: RunRef) -> None:
         self._setups.pop(run.token, None)
 
-    async def look(self, run: RunRef, window: int, *, squeezed: bool = False) -> tuple[Live, View]:
+    async def look(self, run: RunRef, window: int, *, trimmed: bool = False) -> tuple[Live, View]:
         """The session as a model with this window is shown it."""
         frame = (await self.setup(run)).frame
         live = await self.store.transcripts.live(run.session, run.token)
 
         def see() -> View:
-            return view(live.entries, run.token, frame, window, images.shrunk, squeezed=squeezed)
+            return view(live.entries, run.token, frame, window, images.shrunk, trimmed=trimmed)
 
         scales_images = any(entry.body.kind == "shrink" for entry in live.entries)
         return live, await asyncio.to_thread(see) if scales_images else see()

@@ -7,8 +7,8 @@ from temporalio import activity
 from temporalio.client import WorkflowHistoryEventFilterType
 from temporalio.service import RPCError, RPCStatusCode
 
-from activities.services import Activities
-from activities.takeover import take_over
+from outlast.activities.services import Activities
+from outlast.activities.takeover import take_over
 from outlast.contracts.messages import AWAIT_SESSION, BUSY_MODE, EDIT_SESSION, Edit
 from outlast.contracts.names import SESSION_PREFIX, session_workflow
 from outlast.errors import ConfigError
@@ -18,7 +18,7 @@ from outlast.store.sessions import Session
 log = logging.getLogger(__name__)
 
 
-class Sessions(Activities):
+class SessionSteps(Activities):
     @activity.defn(name=BUSY_MODE.name)
     async def if_busy(self, agent: str) -> str:
         with suppress(ConfigError, KeyError):  # the run will say what is wrong, in its turn

@@ -10,11 +10,11 @@ from typing import Any
 from temporalio import activity, worker
 from temporalio.exceptions import ApplicationError, FailureError
 
-from outlast import logs
 from outlast.contracts.messages import Snapshot
 from outlast.contracts.steps import OfRun
 from outlast.errors import OutlastError, StoreError
-from outlast.redaction import redact, redact_unfinished
+from outlast.secrets.redaction import redact, redact_unfinished
+from outlast.telemetry import logs
 
 # An abort reaches an activity in the answer to a heartbeat.
 QUICKEST_BEAT_S, SLOWEST_BEAT_S = 0.2, 1.5

@@ -20,7 +20,7 @@ from temporalio import activity, worker
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 
-from activities.services import Services
+from outlast.activities.services import Services
 from outlast.contracts.names import session_workflow
 from outlast.contracts.result import Error, Result, Usage
 from outlast.contracts.steps import (
@@ -46,10 +46,10 @@ from outlast.contracts.steps import (
 )
 from outlast.contracts.transcript import Entry, Reply, Text, ToolResult
 from outlast.errors import ConfigError, InvalidRequest, OutlastError
-from outlast.keys import profiles_of
 from outlast.policy import cooldowns
-from outlast.redaction import redact
-from outlast.setup import Setup
+from outlast.runs.setup import Setup
+from outlast.secrets.keys import profiles_of
+from outlast.secrets.redaction import redact
 from outlast.store.transcripts import Superseded
 from outlast.telemetry import conventions
 from outlast.telemetry.conventions import Attributes, clean
@@ -59,7 +59,6 @@ from outlast.telemetry.run_spans import RunSpans
 from outlast.telemetry.settings import Wanted
 
 GAUGE_TIMEOUT_S = 2
-_BENCH_REASONS = ("auth", "billing", "rate_limit")
 
 log = logging.getLogger(__name__)
 
@@ -254,7 +253,7 @@ async def _benched(services: Services) -> dict[tuple[str, str], int]:
         profiles = (each for name, its in config.providers.items() for each in profiles_of(name, its))
         readable, _ = await services.keys.fingerprints([each for each in profiles if each.id in suspects])
     in_use = {route.partition("/")[0] for agent in config.agents.values() for route in agent.routes}
-    counts = dict.fromkeys(product(in_use, _BENCH_REASONS), 0)
+    counts: dict[tuple[str, str], int] = dict.fromkeys(product(in_use, cooldowns.BENCH_REASONS), 0)
     for profile, reason in {
         (b.profile, b.reason) for b in cooldowns.in_force(benches, readable, time.time())
     }:

@@ -8,9 +8,9 @@ from pathlib import Path
 from pydantic_core import to_json
 from temporalio import activity
 
-from activities.claims import Claim, claim
-from activities.services import Activities
-from outlast import schemas
+from outlast.activities.claims import Claim, claim
+from outlast.activities.services import Activities
+from outlast.content import schemas
 from outlast.contracts.base import unknown
 from outlast.contracts.request import Request
 from outlast.contracts.result import Error, PendingCall, Result
@@ -29,10 +29,10 @@ from outlast.contracts.steps import (
 )
 from outlast.contracts.transcript import Reply, ToolCall, ToolResult
 from outlast.errors import OutlastError
-from outlast.hooks import AfterToolCall, BeforeToolCall, Deny
+from outlast.plugins.hooks import AfterToolCall, BeforeToolCall, Deny
 from outlast.policy.tokens import clip
-from outlast.redaction import environment_without_keys, redact
-from outlast.setup import Setup
+from outlast.runs.setup import Setup
+from outlast.secrets.redaction import environment_without_keys, redact
 from outlast.store.runs import TERMINATED, UNKNOWN_OUTCOME, claim_key
 from outlast.tools import delegate
 from outlast.tools.contract import MAX_OUTPUT_CHARS, Tool, ToolContext, ToolError, ToolOutput

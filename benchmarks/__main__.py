@@ -10,7 +10,6 @@ from pathlib import Path
 
 import click
 
-import starter
 from benchmarks.measures import MEASURES, Bench
 from benchmarks.provider import Provider
 from outlast import Client
@@ -63,8 +62,8 @@ def main(names):
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="outlast-benchmark-")))
         forget_the_environment()
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or a command's time is that of the compiler
-        root = str(Path(starter.__file__).parent)
-        os.environ.update(OUTLAST_HOME=str(home), OUTLAST_STARTER=starter.__file__, PYTHONPATH=root)
+        root = str(Path(__file__).parents[1])
+        os.environ.update(OUTLAST_HOME=str(home), PYTHONPATH=root)
         asyncio.run(measure(names or MEASURES, home, stack))
 
 

@@ -3,8 +3,8 @@ import pytest
 from outlast import ConfigError
 from outlast.config import KeySource, load_config
 from outlast.config.known import KNOWN
-from outlast.keys import Keys
-from outlast.redaction import environment_without_keys, redact, redact_unfinished, remember
+from outlast.secrets.keys import Keys
+from outlast.secrets.redaction import environment_without_keys, redact, redact_unfinished, remember
 
 CLEAN = """
 [agents.default]

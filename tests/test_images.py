@@ -8,7 +8,7 @@ import pytest
 from PIL import ExifTags
 from PIL import Image as Pillow
 
-from outlast import images
+from outlast.content import images
 from outlast.contracts.request import Image
 from outlast.errors import InvalidRequest
 

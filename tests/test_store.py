@@ -12,16 +12,17 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from activities.claims import Claim, claim
 from outlast import ConfigError, InvalidRequest, NotFound, Result, StoreError, Usage
+from outlast.activities.claims import Claim, claim
 from outlast.contracts.calls import Diagnosis, Tuning
 from outlast.contracts.steps import Ask, Cut, RunRef
 from outlast.contracts.transcript import Prompt, Reply, Summary, ToolCall, ToolResult
 from outlast.policy import cooldowns
 from outlast.store import Store, tables
-from outlast.store.profiles import charging, forgiving
+from outlast.store.profiles import forgiving
 from outlast.store.runs import claim_key
 from outlast.store.sessions import checkpointing
+from outlast.store.spending import charging
 from outlast.store.transcripts import Superseded
 
 ONE, TWO = (RunRef(token=f"token-{id}", session="s'; --", id=id) for id in ("one", "two"))
@@ -174,7 +175,7 @@ async def test_spending_benches_and_stated_windows(store):
             ONE, str(number), SETUP, also=[charging(ask, Usage(input=7), cost), forgiving(ask, began)]
         )
         assert len(await store.profiles.benches()) == benched
-    [spent] = await store.profiles.spent(["model"])
+    [spent] = await store.spending.spent(["model"])
     assert (spent.group, spent.usage.input, spent.cost, spent.unpriced_calls) == (
         {"model": "a/x"},
         14,
@@ -182,8 +183,8 @@ async def test_spending_benches_and_stated_windows(store):
         1,
     )
 
-    await store.profiles.state_window("a/x", 1000, 500)
-    assert [await store.profiles.window("a/x", configured) for configured in (1000, 2000)] == [500, 2000]
+    await store.windows.state("a/x", 1000, 500)
+    assert [await store.windows.of("a/x", configured) for configured in (1000, 2000)] == [500, 2000]
 
 
 def test_workers_that_start_together_migrate_once(url):

@@ -7,8 +7,8 @@ from temporalio.exceptions import ActivityError, ApplicationError
 
 from outlast.contracts.steps import ATTEMPT, Ask, Fault, Replied, Step
 from outlast.policy.state import Recovery
-from workflows.context import Outgrown, Run
-from workflows.inbox import Inbox
+from outlast.workflows.active_run import ActiveRun, Outgrown
+from outlast.workflows.inbox import Inbox
 
 A = TypeVar("A", bound=Ask)
 
@@ -21,7 +21,7 @@ class Faulted(Exception):
         self.fault = fault
 
 
-async def attempt(run: Run, inbox: Inbox, state: Recovery) -> Replied:
+async def attempt(run: ActiveRun, inbox: Inbox, state: Recovery) -> Replied:
     run.recovery = state
     await inbox.take_in_steering(run)
     info = workflow.info()
@@ -53,7 +53,7 @@ async def attempt(run: Run, inbox: Inbox, state: Recovery) -> Replied:
     return reply
 
 
-def ask(run: Run, state: Recovery) -> dict[str, Any]:
+def ask(run: ActiveRun, state: Recovery) -> dict[str, Any]:
     """The fields of the next call's `Ask`."""
     return {
         "run": run.ref,
@@ -62,12 +62,12 @@ def ask(run: Run, state: Recovery) -> dict[str, Any]:
         "profile": state.profile,
         "tuning": state.tuning,
         "fresh_key": state.profile in state.refreshed,
-        "squeezes": state.here.squeezes,
+        "trims": state.here.trims,
     }
 
 
 async def call_model(
-    run: Run, step: Step[A, Replied], ask: A, title: str, timeout_s: float, lane: str | None = None
+    run: ActiveRun, step: Step[A, Replied], ask: A, title: str, timeout_s: float, lane: str | None = None
 ) -> Replied:
     """`title` has a `{}` for the call's number."""
     run.note(calls=ask.number)

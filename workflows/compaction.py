@@ -14,7 +14,7 @@ from outlast.contracts.steps import (
     SURVEY,
     Ask,
     Commit,
-    Compaction,
+    CompactionState,
     Cut,
     NotCompacted,
     Replied,
@@ -24,8 +24,8 @@ from outlast.contracts.steps import (
 )
 from outlast.policy import overflow
 from outlast.policy.state import Recovery
-from workflows.calls import ask, call_model
-from workflows.context import Ended, Outgrown, Run
+from outlast.workflows.active_run import ActiveRun, Ended, Outgrown
+from outlast.workflows.calls import ask, call_model
 
 # Continuing as new starts the compaction again, so it is put off for as long as is safe.
 LONGEST_HISTORY = 20_000
@@ -37,7 +37,9 @@ class Server(Protocol):
     async def serve(self, call: Callable[[Recovery], Awaitable[Replied]]) -> Replied: ...
 
 
-async def compact(run: Run, loops: Server, trigger: Trigger, room: int | None = None) -> NotCompacted | None:
+async def compact(
+    run: ActiveRun, loops: Server, trigger: Trigger, room: int | None = None
+) -> NotCompacted | None:
     """Returns why nothing changed, if nothing did."""
     try:
         done = await (
@@ -53,7 +55,7 @@ async def compact(run: Run, loops: Server, trigger: Trigger, room: int | None = 
     return done.refusal
 
 
-async def _summarise(run: Run, loops: Server, trigger: Trigger, room: int | None) -> Compaction:
+async def _summarise(run: ActiveRun, loops: Server, trigger: Trigger, room: int | None) -> CompactionState:
     survey = Survey(run=run.ref, route=loops.state.current, trigger=trigger, room=room)
     planned = await run.local(SURVEY, survey, f"plan a compaction ({trigger})")
     if not (cut := planned.cut):
@@ -70,7 +72,7 @@ async def _summarise(run: Run, loops: Server, trigger: Trigger, room: int | None
             return await run.local(COMMIT, Commit(run=run.ref, cut=cut, draft=draft), "commit the summary")
 
 
-async def _piece(run: Run, cut: Cut, offset: int, draft: int | None, state: Recovery) -> Replied:
+async def _piece(run: ActiveRun, cut: Cut, offset: int, draft: int | None, state: Recovery) -> Replied:
     if workflow.info().get_current_history_length() > LONGEST_HISTORY:
         raise Outgrown
     request = Summarise(**ask(run, state), cut=cut, offset=offset, draft=draft)
@@ -78,7 +80,7 @@ async def _piece(run: Run, cut: Cut, offset: int, draft: int | None, state: Reco
     return await call_model(run, SUMMARISE, request, title, run.plan.compaction_timeout_s, _lane())
 
 
-async def _leave_to_harness(run: Run, loops: Server) -> Compaction:
+async def _leave_to_harness(run: ActiveRun, loops: Server) -> CompactionState:
     async def call(state: Recovery) -> Replied:
         title = f"compaction {{}} · {run.plan.selection.harness}"
         return await call_model(
@@ -86,7 +88,7 @@ async def _leave_to_harness(run: Run, loops: Server) -> Compaction:
         )
 
     await loops.serve(call)
-    return Compaction()
+    return CompactionState()
 
 
 def _lane() -> str:

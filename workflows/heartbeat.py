@@ -10,7 +10,7 @@ from outlast.contracts.heartbeat import ORIGIN, PLAN_POLL, RAISE_ALERT, Outcome
 from outlast.contracts.messages import ID_MEMO
 from outlast.contracts.names import PRIORITIES, WORKFLOW_TASK_TIMEOUT_S, session_workflow
 from outlast.contracts.result import Result
-from workflows import steps
+from outlast.workflows import steps
 
 
 @workflow.defn

@@ -14,8 +14,8 @@ from outlast.contracts.request import Request
 from outlast.contracts.result import PendingCall
 from outlast.contracts.steps import STEER, Steer
 from outlast.errors import InvalidRequest
-from workflows import steps
-from workflows.context import Run
+from outlast.workflows import steps
+from outlast.workflows.active_run import ActiveRun
 
 Message = TypeVar("Message", Verdict, ClientResult)
 
@@ -26,7 +26,7 @@ class Inbox:
         self.pending: list[PendingCall] = []
         self._answer: ClientResult | None = None
 
-    async def wait_for(self, run: Run, call: PendingCall, timeout_s: float) -> ClientResult | None:
+    async def wait_for(self, run: ActiveRun, call: PendingCall, timeout_s: float) -> ClientResult | None:
         """None when the time is up. A denial comes as an error, with its reason."""
         run.check()
         summary = f"wait for {call.needs}: {call.name} ({call.call_id})"
@@ -58,7 +58,7 @@ class Inbox:
         self._answer = self.client_result(raw)
         self.pending = []
 
-    async def take_in_steering(self, run: Run) -> None:
+    async def take_in_steering(self, run: ActiveRun) -> None:
         """The queue keeps a prompt until it hears that it was taken in, in case the run ends first."""
         while self.steering:
             id = next(iter(self.steering))

@@ -10,20 +10,20 @@ from temporalio import workflow
 
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import Failure
-from outlast.contracts.steps import AUTH_PROFILE, RECORD, Fault, Lookup, Record, Replied
+from outlast.contracts.steps import AUTH_PROFILE, RECORD, Fault, KeyLookup, Record, Replied
 from outlast.policy import corrections, overflow, routes
 from outlast.policy.recovery import decide
-from outlast.policy.state import Decision, Recovery
-from workflows.calls import Faulted, attempt
-from workflows.compaction import compact
-from workflows.context import Ended, Run
-from workflows.inbox import Inbox
-from workflows.tools import run_tools
+from outlast.policy.state import NextStep, Recovery
+from outlast.workflows.active_run import ActiveRun, Ended
+from outlast.workflows.calls import Faulted, attempt
+from outlast.workflows.compaction import compact
+from outlast.workflows.inbox import Inbox
+from outlast.workflows.tools import run_tools
 
 Call = Callable[[Recovery], Awaitable[Replied]]
 
 
-async def take_turn(run: Run, inbox: Inbox) -> None:
+async def take_turn(run: ActiveRun, inbox: Inbox) -> None:
     """Returns once the model has answered."""
     loops = Loops(run, run.recovery)
     while True:
@@ -45,7 +45,7 @@ async def take_turn(run: Run, inbox: Inbox) -> None:
 
 
 class Loops:
-    def __init__(self, run: Run, state: Recovery) -> None:
+    def __init__(self, run: ActiveRun, state: Recovery) -> None:
         self.run, self.state = run, state
 
     async def serve(self, call: Call) -> Replied:
@@ -62,7 +62,7 @@ class Loops:
     async def auth_profile(self, route: str) -> str | None:
         """The key to use, or None once the route has been left."""
         while self.state.route == route and not self.state.profile:
-            lookup = Lookup(run=self.run.ref, route=route, skip=self.state.used_up)
+            lookup = KeyLookup(run=self.run.ref, route=route, skip=self.state.used_up)
             keys = await self.run.local(AUTH_PROFILE, lookup, f"find a key for {route}")
             self.state, fault = routes.take_key(self.state, keys)
             if fault:
@@ -80,7 +80,7 @@ class Loops:
             else:
                 self.state = overflow.after_compaction(self.state)
 
-    async def carry_out(self, decision: Decision, diagnosis: Diagnosis) -> None:
+    async def carry_out(self, decision: NextStep, diagnosis: Diagnosis) -> None:
         run, before, self.state = self.run, self.state, decision.state
         failure = Failure(
             model=before.current,

@@ -34,7 +34,7 @@ from outlast.contracts.names import (
     watch_lane,
 )
 from outlast.contracts.result import Error
-from workflows import steps
+from outlast.workflows import steps
 
 LONG_HISTORY = 1000
 WATCH_TIMEOUT_S = 86400

@@ -6,30 +6,30 @@ from temporalio import workflow
 
 from outlast.contracts.messages import Submission
 from outlast.contracts.result import Result, Status
-from workflows.context import Run
-from workflows.inbox import Inbox
-from workflows.life import Life
-from workflows.loops import take_turn
+from outlast.workflows.active_run import ActiveRun
+from outlast.workflows.inbox import Inbox
+from outlast.workflows.lifecycle import Lifecycle
+from outlast.workflows.loops import take_turn
 
 
 @workflow.defn
 class AgentRun:
     def __init__(self) -> None:
-        self.life = Life()
+        self.lifecycle = Lifecycle()
         self.inbox = Inbox()
 
     @workflow.run
     async def run(self, *input: Any) -> Result:
         """Takes any input and checks it here, since one that cannot be decoded would wedge the session."""
 
-        async def turn(run: Run) -> None:
+        async def turn(run: ActiveRun) -> None:
             await take_turn(run, self.inbox)
 
-        return await self.life.live(input, turn)
+        return await self.lifecycle.live(input, turn)
 
     @workflow.query
     def status(self) -> Status:
-        return self.life.status().but(pending=self.inbox.pending)
+        return self.lifecycle.status().but(pending=self.inbox.pending)
 
     @workflow.update
     def approve(self, verdict: Any) -> None:

@@ -7,11 +7,11 @@ from temporalio import workflow
 from outlast.contracts.messages import EDIT_SESSION, Edit
 from outlast.contracts.result import Result, Status
 from outlast.policy import overflow
-from workflows import steps
-from workflows.compaction import compact
-from workflows.context import Ended, Run
-from workflows.life import Life
-from workflows.loops import Loops
+from outlast.workflows import steps
+from outlast.workflows.active_run import ActiveRun, Ended
+from outlast.workflows.compaction import compact
+from outlast.workflows.lifecycle import Lifecycle
+from outlast.workflows.loops import Loops
 
 
 @workflow.defn
@@ -24,17 +24,17 @@ class SessionEdit:
 @workflow.defn
 class SessionCompact:
     def __init__(self) -> None:
-        self.life = Life(prompted=False)
+        self.lifecycle = Lifecycle(prompted=False)
 
     @workflow.run
     async def run(self, *input: Any) -> Result:
-        return await self.life.live(input, _compact_now)
+        return await self.lifecycle.live(input, _compact_now)
 
     @workflow.query
     def status(self) -> Status:
-        return self.life.status()
+        return self.lifecycle.status()
 
 
-async def _compact_now(run: Run) -> None:
+async def _compact_now(run: ActiveRun) -> None:
     if refusal := await compact(run, Loops(run, overflow.for_summary(run.recovery)), "manual"):
         raise Ended(refusal.error)

@@ -14,13 +14,13 @@ from outlast.contracts.names import PRIORITIES, WORKFLOW_TASK_TIMEOUT_S, session
 from outlast.contracts.request import Request
 from outlast.contracts.result import Result
 from outlast.contracts.steps import COLLECT, SCREEN, SETTLE, TOOL, CallRef, Collect, Invoke, RunRef, Settle
-from outlast.policy.routes import duration
-from workflows import steps
-from workflows.context import Ended, Run
-from workflows.inbox import Inbox
+from outlast.policy.advice import duration
+from outlast.workflows import steps
+from outlast.workflows.active_run import ActiveRun, Ended
+from outlast.workflows.inbox import Inbox
 
 
-async def run_tools(run: Run, inbox: Inbox, calls: Sequence[CallRef]) -> None:
+async def run_tools(run: ActiveRun, inbox: Inbox, calls: Sequence[CallRef]) -> None:
     """Neighbouring idempotent calls run side by side, and the others in order."""
     for together, group in groupby(calls, key=lambda call: call.idempotent and not call.needs_approval):
         if together:
@@ -38,7 +38,7 @@ async def run_tools(run: Run, inbox: Inbox, calls: Sequence[CallRef]) -> None:
                 )
 
 
-async def _invoke(run: Run, call: CallRef, *, screened: bool = False) -> None:
+async def _invoke(run: ActiveRun, call: CallRef, *, screened: bool = False) -> None:
     run.check()
     was_invalid = run.tally.replay_invalid
     run.note(replay_invalid=was_invalid or not call.idempotent)  # at once, for an abort in the middle
@@ -52,7 +52,7 @@ async def _invoke(run: Run, call: CallRef, *, screened: bool = False) -> None:
         raise Ended(invoked.error)
 
 
-async def _pause(run: Run, inbox: Inbox, call: CallRef) -> None:
+async def _pause(run: ActiveRun, inbox: Inbox, call: CallRef) -> None:
     """For a call that waits on a person, the caller or a sub-agent, and holds no slot meanwhile."""
     plan = run.plan
     screened = await run.local(SCREEN, Invoke(run=run.ref, call=call), f"check {call.name}")
@@ -76,14 +76,16 @@ async def _pause(run: Run, inbox: Inbox, call: CallRef) -> None:
     return await _settle(run, call, late, "no result in time")
 
 
-async def _settle(run: Run, call: CallRef, result: object, summary: str, *, is_error: bool = True) -> None:
+async def _settle(
+    run: ActiveRun, call: CallRef, result: object, summary: str, *, is_error: bool = True
+) -> None:
     # Stored even after an abort: the caller was told that its result was taken.
     await steps.local(
         SETTLE, Settle(run=run.ref, call=call, result=result, is_error=is_error), f"{call.name}: {summary}"
     )
 
 
-async def _delegate(run: Run, call: CallRef, task: Request) -> None:
+async def _delegate(run: ActiveRun, call: CallRef, task: Request) -> None:
     if run.tally.children >= run.plan.max_children:
         spent = f"This run has used its {run.plan.max_children} sub-agents. Do the task yourself."
         return await _settle(run, call, spent, "too many sub-agents")

@@ -11,19 +11,20 @@ from outlast.cli.output import INTERRUPTED, harmless
 from outlast.errors import OutlastError
 
 COMMANDS = {
-    "run": "running:run",
+    "run": "run_commands:run",
     "chat": "chat:chat",
-    "wait": "running:wait",
-    "abort": "running:abort",
+    "wait": "run_commands:wait",
+    "abort": "run_commands:abort",
     "approve": "approvals:approve",
     "deny": "approvals:deny",
-    "runs": "reviewing:runs",
-    "show": "reviewing:show",
+    "runs": "past_runs:runs",
+    "show": "past_runs:show",
     "usage": "usage:usage",
     "sessions": "sessions:sessions",
     "keys": "keys:keys",
     "init": "init:init",
     "doctor": "doctor:doctor",
+    "worker": "worker:worker",
     "up": "embedded:up",
     "down": "embedded:down",
 }
@@ -31,11 +32,11 @@ COMMANDS = {
 
 class Outlast(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*COMMANDS, *self.commands]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
-            return self.commands.get(cmd_name)
+            return None
         command: click.Command = pkgutil.resolve_name(f"{__name__}.{COMMANDS[cmd_name]}")
         return command
 

@@ -4,9 +4,9 @@ import click
 
 from outlast import Client, InvalidRequest, NotFound, PendingCall, Run
 from outlast.cli.common import asynchronous
+from outlast.cli.displays import spelled_out
 from outlast.cli.output import say
-from outlast.cli.views import spelled_out
-from outlast.cli.waiting import minding_workers
+from outlast.cli.worker_notice import minding_workers
 from outlast.contracts.names import RunName
 
 

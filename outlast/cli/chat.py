@@ -12,10 +12,10 @@ import click
 from outlast import Client, InvalidRequest, OutlastError, Run
 from outlast.cli import inputs
 from outlast.cli.common import embedded_services
-from outlast.cli.following import follow, or_abort
+from outlast.cli.displays import view_for
+from outlast.cli.live_run import follow, or_abort
 from outlast.cli.output import is_terminal, say
-from outlast.cli.running import conclude_aborted, request_options
-from outlast.cli.views import view_for
+from outlast.cli.run_commands import conclude_aborted, request_options
 
 _FAREWELLS = ("exit", "quit", "/exit", "/quit")
 

@@ -13,7 +13,7 @@ from outlast.client import connection
 from outlast.contracts.base import Seconds, explain
 
 if TYPE_CHECKING:
-    from outlast.local.embedded import Services
+    from outlast.local.embedded import Addresses
 
 P = ParamSpec("P")
 
@@ -37,7 +37,7 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
     return blocking
 
 
-def embedded_services() -> "Services | None":
+def embedded_services() -> "Addresses | None":
     """Brings them up, unless another Temporal server is configured."""
     if connection.configured_address():
         return None

@@ -20,7 +20,7 @@ from outlast.contracts import names
 from outlast.harnesses.builtin import Builtin
 from outlast.harnesses.registry import Registry
 from outlast.local import embedded
-from outlast.plugin_host import PluginHost
+from outlast.plugins.host import PluginHost
 from outlast.policy.cooldowns import Bench
 from outlast.providers import transport
 from outlast.tools.toolbox import Toolbox

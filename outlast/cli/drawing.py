@@ -9,10 +9,10 @@ from rich.padding import Padding
 from rich.text import Text
 
 from outlast import Result, Timeline, events
+from outlast.cli.displays import spelled_out
 from outlast.cli.output import clock, counted, dollars, one_line
 from outlast.cli.tables import cell
-from outlast.cli.views import spelled_out
-from outlast.policy.routes import duration
+from outlast.policy.advice import duration
 
 _Spans = events.Attempt | events.Tool | events.Pending | events.Wait | events.Compaction
 _COLUMNS: dict[str, AlignMethod] = {

@@ -47,7 +47,7 @@ def read_prompt(argument: str) -> str:
 
 
 def read_image(path: Path) -> Image:
-    from outlast import images
+    from outlast.content import images
 
     data = _read(path, MAX_IMAGE_FILE_BYTES)
     try:
@@ -57,7 +57,7 @@ def read_image(path: Path) -> Image:
 
 
 def read_schema(path: Path) -> dict[str, Any]:
-    from outlast import schemas
+    from outlast.content import schemas
 
     try:
         schema = json.loads(_read(path, MAX_REQUEST_BYTES))

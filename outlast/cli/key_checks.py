@@ -13,11 +13,11 @@ from outlast.config import Config
 from outlast.config.loading import added_keys
 from outlast.contracts.base import Api
 from outlast.contracts.transcript import Prompt
-from outlast.keys import Keys, Profile, key_files, profiles_of
 from outlast.policy.cooldowns import Bench
 from outlast.providers import transport
 from outlast.providers.base import Call, Endpoint
 from outlast.providers.errors import diagnose
+from outlast.secrets.keys import Keys, Profile, key_files, profiles_of
 
 ANSWER_WAIT_S = 10
 

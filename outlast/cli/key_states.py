@@ -8,8 +8,8 @@ from outlast.config import Config, KeySource
 from outlast.config.known import KNOWN
 from outlast.contracts.base import Model
 from outlast.contracts.result import Reason
-from outlast.keys import Keys, Profile, describe, profiles_of
 from outlast.policy.cooldowns import Bench, in_force
+from outlast.secrets.keys import Keys, Profile, describe, profiles_of
 
 
 class Benching(Model):

@@ -22,7 +22,7 @@ from outlast.config import Config, ConfigFile, load_config
 from outlast.config.loading import added_keys, added_keys_folder
 from outlast.contracts.base import fold, unknown
 from outlast.errors import ConfigError, InvalidRequest, NotFound
-from outlast.keys import KEYCHAIN_SERVICE, MAX_KEY_CHARS, Keys, clean, describe, profiles_of
+from outlast.secrets.keys import KEYCHAIN_SERVICE, MAX_KEY_CHARS, Keys, clean, describe, profiles_of
 
 # A letter first, since the config's unnamed keys go by numbers. Short, so that a pasted key is no name.
 _KEY_NAME = re.compile(r"[a-z][a-z0-9_-]{0,19}")

@@ -9,14 +9,14 @@ import click
 
 from outlast import Client, InvalidRequest, OutlastError, SessionBusy
 from outlast.cli.common import asynchronous, duration, embedded_services, json_option
-from outlast.cli.following import follow, or_abort
+from outlast.cli.displays import view_for
+from outlast.cli.live_run import follow, or_abort
 from outlast.cli.output import INTERRUPTED, clock, counted, harmless, is_terminal, say, show, show_json
-from outlast.cli.running import conclude_aborted
+from outlast.cli.run_commands import conclude_aborted
 from outlast.cli.storage import open_store
 from outlast.cli.tables import show_table
 from outlast.cli.transcripts import worded
-from outlast.cli.views import view_for
-from outlast.cli.waiting import minding_workers
+from outlast.cli.worker_notice import minding_workers
 from outlast.client import Run, workers
 from outlast.contracts.messages import Edit
 from outlast.contracts.names import checked_session

@@ -8,7 +8,7 @@ from outlast.cli.common import asynchronous, duration, json_option
 from outlast.cli.output import counted, dollars, say, show_json
 from outlast.cli.storage import open_store
 from outlast.cli.tables import cell, show_table
-from outlast.store.profiles import Grouping, Spent
+from outlast.store.spending import Grouping, Spent
 
 _GROUPINGS: dict[str, Grouping] = {"session": "session", "model": "model", "key": "profile"}
 
@@ -35,8 +35,8 @@ async def usage(by: tuple[str, ...], since: float | None, session: str | None, a
     groups = {name: _GROUPINGS[name] for name in by}
     start = 0 if since is None else time.time() - since
     with open_store() as store:
-        rows = await store.profiles.spent(list(groups.values()), since=start, session=session)
-        totals = await store.profiles.spent([], since=start, session=session)
+        rows = await store.spending.spent(list(groups.values()), since=start, session=session)
+        totals = await store.spending.spent([], since=start, session=session)
     if as_json:
         show_json({"rows": rows, "total": totals[0] if totals else None})
     elif not rows:

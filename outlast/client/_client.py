@@ -14,7 +14,7 @@ from outlast.client._run import Run, unless_gone
 from outlast.client.connection import translated
 from outlast.client.listing import RunInfo, recent_runs
 from outlast.client.lookup import Lookup, Started, if_running
-from outlast.client.submitting import submit
+from outlast.client.submission import submit
 from outlast.contracts.base import IfBusy, Lane, Thinking
 from outlast.contracts.messages import ID_MEMO, Edit
 from outlast.contracts.names import TASK_QUEUE, RunName, checked_session, queue_workflow, session_workflow
@@ -144,7 +144,7 @@ class Client:
 
 
 def _fitted(given: Sequence[Image | bytes], max_bytes: int) -> list[Image]:
-    from outlast import images  # Pillow is slow to import, and most requests have no image
+    from outlast.content import images  # Pillow is slow to import, and most requests have no image
 
     loaded = [
         images.load(each) if isinstance(each, bytes) else images.checked(Image.model_validate(each))

@@ -13,11 +13,11 @@ from temporalio.exceptions import ApplicationError, CancelledError
 from temporalio.service import RPCError
 
 from outlast.client.connection import translated
+from outlast.client.event_stream import Watch
 from outlast.client.events import Event
-from outlast.client.lookup import Lookup, Place, Queued, Started, if_running, is_missing
+from outlast.client.lookup import InQueue, Lookup, Place, Started, if_running, is_missing
 from outlast.client.outages import patiently
 from outlast.client.timeline import Timeline, timeline_of
-from outlast.client.watching import Watch
 from outlast.contracts.messages import ID_MEMO, RESULT_MEMO, Settled
 from outlast.contracts.names import RunName, queue_workflow, session_workflow
 from outlast.contracts.result import Error, Result, Status
@@ -61,7 +61,7 @@ class Run:
         """Aborts this run and no other. False if it had ended."""
         with translated():
             place = await self.place()
-            if was_queued := isinstance(place, Queued):
+            if was_queued := isinstance(place, InQueue):
                 await unless_gone(
                     self._temporal.get_workflow_handle(queue_workflow(self.session)).signal(
                         "withdraw", self._name.id
@@ -78,7 +78,7 @@ class Run:
         """What it is doing now. A run that has started needs a worker to say so."""
         with translated():
             place = await self.place()
-            if isinstance(place, Queued):
+            if isinstance(place, InQueue):
                 return Status(run=self.name, doing="queued")
             if handle := await self._if_current():
                 return Status.model_validate(await handle.query("status"))
@@ -99,7 +99,7 @@ class Run:
 
     async def place(self) -> Place:
         """Where it is now. A prompt that steered another run is wherever that run is."""
-        if self._place is None or isinstance(self._place, Queued):
+        if self._place is None or isinstance(self._place, InQueue):
             self._place = await self._find()
         while isinstance(self._place, Settled) and self._place.joined:
             self._name = self._name._replace(id=self._place.joined)
@@ -108,8 +108,8 @@ class Run:
 
     async def turn(self) -> Started | Settled:
         """Waits until it has left the queue."""
-        place = self._place if isinstance(self._place, Queued) else await self.place()
-        while isinstance(place, Queued):
+        place = self._place if isinstance(self._place, InQueue) else await self.place()
+        while isinstance(place, InQueue):
             self._place = await Lookup(self._temporal, self._name).after_queue(place)
             place = await self.place()
         return place

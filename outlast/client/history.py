@@ -164,7 +164,7 @@ class History:
                 child = Result.model_validate(output)
                 self._end(_SUB_AGENT, child.status, sub_agent=child.run)
             case steps.SURVEY.name:
-                planned = steps.Compaction.model_validate(output)
+                planned = steps.CompactionState.model_validate(output)
                 self._end(_COMPACTION, "summary_failed")
                 cut = planned.cut
                 self._begin(
@@ -176,7 +176,7 @@ class History:
                 if planned.refusal:
                     self._end(_COMPACTION, planned.refusal.kind)
             case steps.COMMIT.name:
-                done = steps.Compaction.model_validate(output)
+                done = steps.CompactionState.model_validate(output)
                 outcome = done.refusal.kind if done.refusal else "done"
                 self._end(_COMPACTION, outcome, tokens_after=done.tokens_after)
 

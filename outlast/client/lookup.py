@@ -28,12 +28,12 @@ class Started(NamedTuple):
     """The id of one of the run's executions. Following it leads to the last."""
 
 
-class Queued(NamedTuple):
+class InQueue(NamedTuple):
     execution: str
     """Of the queue."""
 
 
-Place = Started | Queued | Settled
+Place = Started | InQueue | Settled
 
 
 class Lookup:
@@ -47,10 +47,10 @@ class Lookup:
         current = await describe(self._temporal, session_workflow(self._name.session))
         return Started(current.run_id) if current and await self._is_ours(current) else None
 
-    async def after_queue(self, queued: Queued) -> Started | Settled | None:
+    async def after_queue(self, queued: InQueue) -> Started | Settled | None:
         """Waits until the prompt has left the queue. None if the queue never took it in."""
         place = await self._in_queue(queued.execution, wait=True)
-        assert not isinstance(place, Queued)
+        assert not isinstance(place, InQueue)
         return place
 
     async def catch_up(self) -> None:
@@ -123,7 +123,7 @@ class Lookup:
                         return Settled.model_validate(settled)
                 case "workflow_execution_terminated_event_attributes" if is_queued:
                     return await self.as_current() or Settled(error=_QUEUE_TERMINATED)
-        return Queued(execution) if is_queued and not wait else None
+        return InQueue(execution) if is_queued and not wait else None
 
     async def _memo(self, fields: Mapping[str, Payload], key: str) -> Any:
         return (await self._temporal.data_converter.decode([fields[key]]))[0] if key in fields else None

@@ -6,8 +6,8 @@ from typing import Literal
 import temporalio.client
 
 from outlast.client import events, lookup
+from outlast.client.event_stream import Followed
 from outlast.client.history import History
-from outlast.client.watching import Followed
 from outlast.contracts.base import Model
 from outlast.contracts.names import session_workflow
 from outlast.contracts.result import PendingCall, Result
@@ -31,7 +31,7 @@ class Timeline(Model):
 
 async def timeline_of(temporal: temporalio.client.Client, run: Followed) -> Timeline:
     place = await run.place()
-    if isinstance(place, lookup.Queued):
+    if isinstance(place, lookup.InQueue):
         return Timeline(run=run.name, status="queued")
     if not isinstance(place, lookup.Started):
         settled = await run.result()

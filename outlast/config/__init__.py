@@ -1,10 +1,16 @@
 """The config file: its shape, where it is found, and the providers that need none."""
 
+from outlast.config.agents import AgentSettings
 from outlast.config.loading import ConfigFile, config_path, home, load_config
-from outlast.config.schema import Agent, Config, KeySource, McpServer, ModelSettings, Price, Provider
+from outlast.config.mcp import McpServer
+from outlast.config.providers import KeySource, ModelSettings, Price, Provider
+from outlast.config.schema import Config
+
+Agent = AgentSettings  # the name that harnesses written for the first release import
 
 __all__ = [
     "Agent",
+    "AgentSettings",
     "Config",
     "ConfigFile",
     "KeySource",

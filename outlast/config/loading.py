@@ -11,7 +11,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from outlast.config import known
-from outlast.config.schema import Agent, Config, Local
+from outlast.config.agents import AgentSettings
+from outlast.config.schema import Config, Local
 from outlast.contracts.base import explain, fold
 from outlast.errors import ConfigError
 
@@ -87,7 +88,7 @@ class ConfigFile:
             context = {"folder": self.path.parent}
             if len(table["agents"]) > 1:  # first, or its mistakes are blamed on each agent that inherits them
                 default = {"agents": {"default": table["agents"]["default"]}}
-                TypeAdapter(dict[str, dict[str, Agent]]).validate_python(default, context=context)
+                TypeAdapter(dict[str, dict[str, AgentSettings]]).validate_python(default, context=context)
             return Config.model_validate(table, context=context)
         except ValidationError as error:
             raise ConfigError(f"{self.path}: {explain(error)}") from None

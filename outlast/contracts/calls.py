@@ -41,5 +41,11 @@ class Diagnosis(Model):
     """The largest output cap that would be accepted."""
     image_edge_limit: int | None = None
     """In pixels."""
+    image_count_limit: int | None = None
+    """How many images one request may hold."""
+    refused_tool: str | None = None
+    """The tool whose schema the provider does not take."""
+    malformed_call: bool = False
+    """The provider checked the model's tool call and refused it, so the mistake is the model's."""
     switch: str | None = None
     """A rewording that the adapter knows, and that should cure this."""

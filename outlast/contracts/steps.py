@@ -4,7 +4,7 @@ transcript, so that history grows by the same few bytes at every step."""
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from outlast.contracts.base import Lane, Model
 from outlast.contracts.calls import Diagnosis, Tuning
@@ -93,7 +93,7 @@ class Prepared(Model):
 # Keys
 
 
-class Lookup(OfRun):
+class KeyLookup(OfRun):
     route: str
     skip: tuple[str, ...] = ()
 
@@ -120,7 +120,7 @@ class Ask(OfRun):
     profile: str
     tuning: Tuning
     fresh_key: bool = False
-    squeezes: int = 0
+    trims: int = Field(default=0, validation_alias=AliasChoices("trims", "squeezes"))
     """How often the request was cut down for lack of room."""
 
 
@@ -281,7 +281,7 @@ class Commit(OfRun):
     draft: int
 
 
-class Compaction(Model):
+class CompactionState(Model):
     cut: Cut | None = None
     tokens_after: int | None = None
     refusal: NotCompacted | None = None
@@ -310,7 +310,7 @@ class Step(Generic[In, Out]):
 
 
 PREPARE = Step[Begin, Prepared]("prepare", Prepared)
-AUTH_PROFILE = Step[Lookup, KeyStock]("auth_profile", KeyStock)
+AUTH_PROFILE = Step[KeyLookup, KeyStock]("auth_profile", KeyStock)
 ATTEMPT = Step[Ask, Replied]("attempt", Replied)
 DECISION = Step[Decided, Failure]("decision", Failure)
 RECORD = Step[Record, bool]("record", bool)
@@ -319,8 +319,8 @@ TOOL = Step[Invoke, Invoked]("tool", Invoked)
 SCREEN = Step[Invoke, Screened]("screen_call", Screened)
 SETTLE = Step[Settle, Invoked]("settle_call", Invoked)
 COLLECT = Step[Collect, Result]("collect_child", Result)
-SURVEY = Step[Survey, Compaction]("plan_compaction", Compaction)
+SURVEY = Step[Survey, CompactionState]("plan_compaction", CompactionState)
 SUMMARISE = Step[Summarise, Replied]("compaction", Replied)
-COMMIT = Step[Commit, Compaction]("commit_compaction", Compaction)
+COMMIT = Step[Commit, CompactionState]("commit_compaction", CompactionState)
 HARNESS_COMPACT = Step[Ask, Replied]("harness_compaction", Replied)
 FINISH = Step[Finish, Result]("finish", Result)

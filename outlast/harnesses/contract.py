@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from outlast.config import Agent
+from outlast.config import AgentSettings
 from outlast.contracts.base import Api
 from outlast.contracts.transcript import Prompt, Reply
 from outlast.providers.base import Call
@@ -50,7 +50,7 @@ class Attempt:
     """What is new since the last reply: the run's prompt, or an instruction to correct that reply."""
     call: Call
     """The model, the selected key, the system prompt and the conversation, which ends with `prompt`."""
-    agent: Agent
+    agent: AgentSettings
     """The agent's config, with the request's overrides."""
     workspace: Path
     origin: Mapping[str, Any]

@@ -6,7 +6,7 @@ from outlast.contracts.base import unknown
 from outlast.contracts.steps import Candidate, Selection
 from outlast.errors import ConfigError
 from outlast.harnesses.contract import BUILTIN, Harness, Query
-from outlast.redaction import redact
+from outlast.secrets.redaction import redact
 
 
 def select(

@@ -9,7 +9,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from outlast.local.models import CHAT_TEMPLATE
+from outlast.local.chat_template import CHAT_TEMPLATE
 
 DESCRIPTIONS = ("config.json", "tokenizer.json")
 WEIGHTS = "model.safetensors"

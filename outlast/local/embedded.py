@@ -15,12 +15,12 @@ from outlast.local.progress import Say, quiet
 from outlast.local.state import Service, State, changing, digest, folder
 
 
-class Services(NamedTuple):
+class Addresses(NamedTuple):
     address: str
     ui_url: str
 
 
-def ensure_up(say: Say = quiet) -> Services:
+def ensure_up(say: Say = quiet) -> Addresses:
     """Starts what is missing, and replaces what no longer fits the caller's config and environment."""
     state = State.load()
     if not _fits(state):
@@ -34,7 +34,7 @@ def ensure_up(say: Say = quiet) -> Services:
     return _services(state.services["server"])
 
 
-def running() -> Services | None:
+def running() -> Addresses | None:
     """The server, if it is up. Starts nothing."""
     server = State.load().live("server")
     return _services(server) if server else None
@@ -54,9 +54,9 @@ def down(say: Say = quiet) -> bool:
     return was_up
 
 
-def _services(server: Service) -> Services:
+def _services(server: Service) -> Addresses:
     port, ui_port = server.ports
-    return Services(f"{HOST}:{port}", f"http://{HOST}:{ui_port}")
+    return Addresses(f"{HOST}:{port}", f"http://{HOST}:{ui_port}")
 
 
 def _fits(state: State) -> bool:

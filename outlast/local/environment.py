@@ -9,9 +9,6 @@ from outlast.config.known import KNOWN
 from outlast.config.loading import LOCAL_URL
 from outlast.contracts.names import TASK_QUEUE
 
-STARTER = "OUTLAST_STARTER"
-"""The path of the `outlast` command's script, which also runs the worker."""
-
 Environment = Mapping[str, str]
 
 # Left unset, each of these means its default, and not "whatever the worker has".

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from outlast.errors import ConfigError
 from outlast.local.cache import cache, holding
+from outlast.local.chat_template import CHAT_TEMPLATE
 from outlast.local.progress import Say, quiet
-
-CHAT_TEMPLATE = Path(__file__).with_name("chat_template.jinja")
 
 _REPOSITORY = re.compile(r"(?P<repository>\w[\w.-]*/[\w.-]+)(?::(?P<pick>[\w./-]+))?")
 

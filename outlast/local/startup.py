@@ -10,8 +10,6 @@ from outlast.config.loading import LOCAL_URL
 from outlast.config.schema import Local
 from outlast.local import environment, llama, server
 from outlast.local.cache import cache, holding
-from outlast.local.environment import STARTER
-from outlast.local.errors import StartError
 from outlast.local.loopback import HOST, free_port
 from outlast.local.models import model_file
 from outlast.local.process import Program, launch
@@ -19,6 +17,7 @@ from outlast.local.programs import llama_server, temporal_cli
 from outlast.local.progress import Say
 from outlast.local.state import Role, Service, State, digest, folder
 
+WORKER_COMMAND = [sys.executable, "-P", "-m", "outlast", "worker"]
 _SECONDS_TO_EXIT = 10
 """What a worker gets beyond its drain."""
 
@@ -33,8 +32,6 @@ def bring_up(state: State, say: Say) -> None:
     held = environment.settings(state.worker_environment(), state.variables)
     offered = environment.settings(caller, state.variables)
     wanted = environment.merged(held, offered)
-    if STARTER not in wanted:
-        raise StartError("Only the `outlast` command can start the embedded worker. Run `outlast up` first.")
 
     addresses = {"TEMPORAL_ADDRESS": f"{HOST}:{_server(state, say).ports[0]}"}
     needs_model = wants_local_model(config, inherited=wanted.keys() - offered)
@@ -98,7 +95,7 @@ def _worker(state: State, config: Config, variables: dict[str, str], say: Say, *
     log = folder() / "worker.log"
     program = Program(
         name="worker",
-        command=[sys.executable, "-P", variables[STARTER], "worker"],
+        command=WORKER_COMMAND,
         environment=variables,
         log=log,
         is_ready=lambda: b"worker ready" in log.read_bytes(),

@@ -27,7 +27,7 @@ RESULT_SHARE = 0.3
 EXCHANGE_SHARE = 0.5
 """For all the results of one message together."""
 MAX_RESULT_TOKENS = 16_000
-SQUEEZE = 8
+TRIM_FACTOR = 8
 
 SUMMARY_HEADING = "[The earlier part of this conversation, summarised]\n"
 _REFUSED = "[Left out: the provider did not accept this.]"
@@ -71,7 +71,7 @@ class Frame(NamedTuple):
 
 
 def view(
-    entries: Sequence[Entry], run: str, frame: Frame, window: int, shrink: Shrinker, *, squeezed: bool = False
+    entries: Sequence[Entry], run: str, frame: Frame, window: int, shrink: Shrinker, *, trimmed: bool = False
 ) -> View:
     """`entries` is the live context: the latest summary, then what it keeps."""
     shown: list[Shown] = []
@@ -87,7 +87,7 @@ def view(
                 message = message.without_reasoning()
             detail = len(message.parts)
         else:
-            if isinstance(message, ToolResult) and tokens > (cap := result_cap(window, calls, squeezed)):
+            if isinstance(message, ToolResult) and tokens > (cap := result_cap(window, calls, trimmed)):
                 message = message.but(text=_clipped(message.text, cap))
                 tokens = min(tokens, cap + IMAGE_TOKENS * len(message.images))
             detail = len(message.text) + sum(len(image.data) for image in message.images)
@@ -103,9 +103,9 @@ def is_own_prompt(entry: Entry, run: str) -> bool:
     return entry.run == run and isinstance(entry.body, Prompt)
 
 
-def result_cap(window: int, calls: int, squeezed: bool) -> int:
+def result_cap(window: int, calls: int, trimmed: bool) -> int:
     cap = min(window * min(RESULT_SHARE, EXCHANGE_SHARE / max(calls, 1)), MAX_RESULT_TOKENS)
-    return int(cap / SQUEEZE if squeezed else cap)
+    return int(cap / TRIM_FACTOR if trimmed else cap)
 
 
 _clipped = lru_cache(maxsize=128)(clip_tokens)

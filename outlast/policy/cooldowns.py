@@ -6,7 +6,10 @@ from outlast.contracts.base import Model
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import Error, Reason
 from outlast.contracts.steps import KeyStock
-from outlast.policy.routes import duration
+from outlast.policy.advice import duration
+
+DEAD_KEY: tuple[Reason, ...] = ("auth", "billing")
+BENCH_REASONS: tuple[Reason, ...] = (*DEAD_KEY, "rate_limit")
 
 COOLDOWNS_S = (30, 60, 300)
 FIRST_BILLING_S, LAST_BILLING_S = 600, 5 * 3600
@@ -33,7 +36,7 @@ def bench(
 ) -> Bench | None:
     """None when the key is not to blame."""
     reason = diagnosis.reason
-    if reason not in ("auth", "billing", "rate_limit"):
+    if reason not in BENCH_REASONS:
         return None
     model = route if reason == "rate_limit" else EVERY_MODEL
     same = (profile, model, fingerprint, reason)

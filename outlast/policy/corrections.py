@@ -5,7 +5,7 @@ from outlast.contracts.steps import Plan
 from outlast.contracts.transcript import Correction
 from outlast.policy.mending import step_down
 from outlast.policy.routes import give_up
-from outlast.policy.state import Decision, Recovery
+from outlast.policy.state import NextStep, Recovery
 
 CAPS: dict[Flaw, int] = {"planning_only": 2, "reasoning_only": 2, "empty_response": 1, "invalid_output": 2}
 
@@ -38,7 +38,7 @@ def describe(flaw: Flaw, detail: str) -> str:
     return f"{FLAWS[flaw]} {detail}".strip()
 
 
-def correct(plan: Plan, state: Recovery, flaw: Flaw, detail: str = "") -> Decision | None:
+def correct(plan: Plan, state: Recovery, flaw: Flaw, detail: str = "") -> NextStep | None:
     """None delivers the reply as it is."""
     given = state.corrections.count(flaw)
     if given >= plan.correction_caps.get(flaw, 0):
@@ -50,4 +50,4 @@ def correct(plan: Plan, state: Recovery, flaw: Flaw, detail: str = "") -> Decisi
         state = state.tuned(thinking=step_down(state.tuning.thinking))
         why += f" at thinking level {state.tuning.thinking}"
     text = " ".join(filter(None, (_INSTRUCTIONS[flaw], detail, _LANGUAGE)))
-    return Decision(state, "correct", why, mark=Correction(text=text))
+    return NextStep(state, "correct", why, mark=Correction(text=text))

@@ -5,18 +5,18 @@ from typing import Any
 from outlast.contracts.base import THINKING_LEVELS, Thinking
 from outlast.contracts.steps import Fault
 from outlast.contracts.transcript import SetAside, Shrink
-from outlast.policy.state import Decision, Recovery
+from outlast.policy.state import NextStep, Recovery
 
 MODEST_OUTPUT_CAP = 4096
 
 
-def mend(state: Recovery, fault: Fault) -> Decision | None:
+def mend(state: Recovery, fault: Fault) -> NextStep | None:
     diagnosis = fault.diagnosis
     if diagnosis.reason == "auth" and fault.refreshable and state.profile not in (None, *state.refreshed):
-        return Decision(state.but(refreshed=(*state.refreshed, state.profile)), "mend", "fetch a fresh token")
+        return NextStep(state.but(refreshed=(*state.refreshed, state.profile)), "mend", "fetch a fresh token")
     if diagnosis.switch and diagnosis.switch not in state.tuning.switches:
         reworded = state.tuned(switches=(*state.tuning.switches, diagnosis.switch))
-        return Decision(reworded, "mend", f"reword the request: {diagnosis.switch.replace('_', ' ')}")
+        return NextStep(reworded, "mend", f"reword the request: {diagnosis.switch.replace('_', ' ')}")
     match diagnosis.reason, diagnosis.rejected:
         case "thinking_unsupported", _:
             return _other_thinking(state, diagnosis.thinking_levels)
@@ -31,7 +31,7 @@ def mend(state: Recovery, fault: Fault) -> Decision | None:
     return None
 
 
-def lower_output_cap(state: Recovery, limit: int | None) -> Decision | None:
+def lower_output_cap(state: Recovery, limit: int | None) -> NextStep | None:
     asked = state.tuning.max_output_tokens or 2 * MODEST_OUTPUT_CAP
     cap = limit or max(min(asked // 2, MODEST_OUTPUT_CAP), 1)
     return _once(state.tuned(max_output_tokens=cap), "lower the output cap")
@@ -41,13 +41,13 @@ def step_down(level: Thinking | None) -> Thinking:
     return THINKING_LEVELS[max(_rank(level) - 1, 0)]
 
 
-def _once(state: Recovery, cure: str, **what: Any) -> Decision | None:
+def _once(state: Recovery, cure: str, **what: Any) -> NextStep | None:
     if cure in state.here.mends:
         return None
-    return Decision(state.noting(mends=(*state.here.mends, cure)), "mend", cure, **what)
+    return NextStep(state.noting(mends=(*state.here.mends, cure)), "mend", cure, **what)
 
 
-def _other_thinking(state: Recovery, stated: tuple[Thinking, ...] | None) -> Decision | None:
+def _other_thinking(state: Recovery, stated: tuple[Thinking, ...] | None) -> NextStep | None:
     """The nearest level that the model may take, the lower of two, and at last no setting at all."""
     level = state.tuning.thinking
     refused = (*state.here.refused_thinking, level)
@@ -58,7 +58,7 @@ def _other_thinking(state: Recovery, stated: tuple[Thinking, ...] | None) -> Dec
     for other in (*nearest, None):
         if other not in refused:
             mended = state.noting(refused_thinking=refused).tuned(thinking=other)
-            return Decision(mended, "mend", f"think at level {other}" if other else "send no thinking level")
+            return NextStep(mended, "mend", f"think at level {other}" if other else "send no thinking level")
     return None
 
 

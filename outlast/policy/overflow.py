@@ -3,7 +3,7 @@
 from outlast.contracts.result import Error, Reason
 from outlast.contracts.steps import CompactionClass, Fault, NotCompacted, Plan, Trigger
 from outlast.policy.mending import lower_output_cap
-from outlast.policy.state import Decision, Recovery
+from outlast.policy.state import NextStep, Recovery
 from outlast.policy.tokens import could_fit
 
 MAX_OVERFLOW_COMPACTIONS = 3
@@ -19,12 +19,12 @@ NOTHING_TO_COMPACT: tuple[CompactionClass, ...] = (
 )
 
 
-def make_room(plan: Plan, state: Recovery, fault: Fault) -> Decision | None:
+def make_room(plan: Plan, state: Recovery, fault: Fault) -> NextStep | None:
     diagnosis, sizes, here = fault.diagnosis, fault.sizes, state.here
     overflow = diagnosis.reason == "context_overflow"
     if state.summarising:
-        halve = overflow and here.squeezes < MAX_PIECE_HALVINGS
-        return _squeeze(state, "summarise a smaller piece") if halve else None
+        halve = overflow and here.trims < MAX_PIECE_HALVINGS
+        return _trim(state, "summarise a smaller piece") if halve else None
     if not sizes or not plan.builtin:
         return None
     if diagnosis.reason == "timeout":
@@ -42,7 +42,7 @@ def make_room(plan: Plan, state: Recovery, fault: Fault) -> Decision | None:
         return _compact(state, "threshold" if fault.predicted else "overflow")
     if diagnosis.rejected == "output_cap" and (lowered := lower_output_cap(state, diagnosis.output_limit)):
         return lowered
-    return None if here.squeezes else _squeeze(state, "truncate tool results")
+    return None if here.trims else _trim(state, "truncate tool results")
 
 
 def for_summary(state: Recovery) -> Recovery:
@@ -59,7 +59,7 @@ def for_summary(state: Recovery) -> Recovery:
 
 def after_piece(state: Recovery) -> Recovery:
     """Progress, but a piece that had to be smaller stays so."""
-    return state.after_progress().noting(squeezes=state.here.squeezes)
+    return state.after_progress().noting(trims=state.here.trims)
 
 
 def after_compaction(state: Recovery) -> Recovery:
@@ -96,10 +96,10 @@ def overflow_error(state: Recovery, fault: Fault) -> Error:
     return Error(reason="context_overflow", message=message)
 
 
-def _compact(state: Recovery, trigger: Trigger) -> Decision:
+def _compact(state: Recovery, trigger: Trigger) -> NextStep:
     counted = state.noting(compactions=(*state.here.compactions, trigger))
-    return Decision(counted, "compact", "summarise older turns", compact=trigger)
+    return NextStep(counted, "compact", "summarise older turns", compact=trigger)
 
 
-def _squeeze(state: Recovery, why: str) -> Decision:
-    return Decision(state.noting(squeezes=state.here.squeezes + 1), "mend", why)
+def _trim(state: Recovery, why: str) -> NextStep:
+    return NextStep(state.noting(trims=state.here.trims + 1), "mend", why)

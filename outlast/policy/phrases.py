@@ -16,13 +16,13 @@ def _either(english: str, chinese: str) -> re.Pattern[str]:
     return re.compile(rf"\b{_any(english)}(?!\w)|{_any(chinese)}", re.MULTILINE | re.ASCII)
 
 
-def _squeezed(phrases: str) -> frozenset[str]:
+def _letters_only(phrases: str) -> frozenset[str]:
     return frozenset(re.sub(r"\W", "", phrase) for phrase in phrases.split(","))
 
 
 # What users say
 
-GO_AHEAD = _squeezed("""
+GO_AHEAD = _letters_only("""
     ok, okay, okey, kk, yes, yeah, yep, yup, sure, sure thing, alright, all right, fine, agreed, approved,
     confirmed, lgtm, go, go ahead, go on, go for it, do it, do that, do so, proceed, continue, carry on,
     keep going, keep at it, get going, get started, get on with it, start, begin, make it so, ship it, run it,
@@ -32,7 +32,7 @@ GO_AHEAD = _squeezed("""
     続けて, 進めて, お願いします, 네, 계속, 진행해, ja, weiter, mach weiter, mach das, oui, d'accord, vas-y,
     allez-y, sí, vale, adelante, hazlo, continúa, sim, да, давай, продолжай
 """)
-_COURTESY = _squeezed("""
+_COURTESY = _letters_only("""
     please, pls, thanks, thank you, great, good, perfect, cool, now, then, and, just, let's, you can, to me,
     with it, with that, with the plan, 请, 請, 吧, 啊, 呀, 了, 那, 那就, 你, 谢谢, 麻烦, ください, bitte,
     por favor

@@ -2,15 +2,15 @@
 
 from outlast.contracts.result import Error
 from outlast.contracts.steps import Fault, Plan
+from outlast.policy.cooldowns import BENCH_REASONS, DEAD_KEY
 from outlast.policy.failover import failover, retry_limit
 from outlast.policy.mending import mend
 from outlast.policy.overflow import make_room, overflow_error
 from outlast.policy.routes import fall_back, give_up, next_route, wait_or_give_up
-from outlast.policy.state import Closed, Decision, Recovery
+from outlast.policy.state import Closed, NextStep, Recovery
 
 OUTAGES = ("overloaded", "server_error", "timeout")
-DEAD_KEY = ("auth", "billing")
-KEY_FAULTS = (*DEAD_KEY, "rate_limit", "config")  # `config`: it cannot be read
+KEY_FAULTS = (*BENCH_REASONS, "config")  # `config`: it cannot be read
 
 QUICK_RETRIES = 2
 QUICK_DELAY_S = 0.5
@@ -18,7 +18,7 @@ LONGEST_QUICK_DELAY_S = 3
 FIRST_BACKOFF_S, LAST_BACKOFF_S = 2, 60
 
 
-def decide(plan: Plan, state: Recovery, fault: Fault, now: float, jitter: float) -> Decision:
+def decide(plan: Plan, state: Recovery, fault: Fault, now: float, jitter: float) -> NextStep:
     """`jitter` is a random number from 0 to 1."""
     reason = fault.diagnosis.reason
     state = state.but(
@@ -49,7 +49,7 @@ def _error(state: Recovery, fault: Fault) -> Error:
     return Error(reason=fault.diagnosis.reason, message=fault.diagnosis.message)
 
 
-def _at_the_retry_limit(plan: Plan, state: Recovery, error: Error) -> Decision:
+def _at_the_retry_limit(plan: Plan, state: Recovery, error: Error) -> NextStep:
     spent = Error(
         reason="retry_limit", message=f"{state.failures} calls in a row failed, the last: {error.message}"
     )
@@ -62,7 +62,7 @@ def _at_the_retry_limit(plan: Plan, state: Recovery, error: Error) -> Decision:
     return give_up(state, spent)
 
 
-def _retry_quickly(state: Recovery, fault: Fault, jitter: float) -> Decision | None:
+def _retry_quickly(state: Recovery, fault: Fault, jitter: float) -> NextStep | None:
     diagnosis, here = fault.diagnosis, state.here
     allowed = 1 if diagnosis.idle else QUICK_RETRIES
     stated = diagnosis.retry_after_s or 0
@@ -75,12 +75,12 @@ def _retry_quickly(state: Recovery, fault: Fault, jitter: float) -> Decision | N
     ):
         return None
     delay = stated + QUICK_DELAY_S * 2**here.retries * (1 + jitter) / 2
-    return Decision(state.noting(retries=here.retries + 1), "retry", f"retry in {delay:.1f} s", delay_s=delay)
+    return NextStep(state.noting(retries=here.retries + 1), "retry", f"retry in {delay:.1f} s", delay_s=delay)
 
 
 def _fail_over(
     plan: Plan, state: Recovery, fault: Fault, error: Error, now: float, jitter: float
-) -> Decision:
+) -> NextStep:
     reason, here = fault.diagnosis.reason, state.here
     curable = reason in KEY_FAULTS or (reason == "overloaded" and not here.outages)
     spare = curable and _spare_keys(state, fault)
@@ -109,7 +109,7 @@ def _fail_over(
     ).exit:
         case "rotate_profile":
             rotated = state.noting(rotations=here.rotations + (cap is not None)).but(profile=None)
-            return Decision(rotated, "rotate_profile", "try another key")
+            return NextStep(rotated, "rotate_profile", "try another key")
         case "fallback_model":
             return fall_back(plan, left)
         case _:

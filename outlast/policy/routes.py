@@ -1,32 +1,13 @@
 """Which route is next, how long to wait when there is none, and what to say when waiting is no use."""
 
 from outlast.contracts.calls import Diagnosis
-from outlast.contracts.result import Error, Reason
+from outlast.contracts.result import Error
 from outlast.contracts.steps import Fault, KeyStock, Plan
-from outlast.policy.state import Closed, Decision, Recovery
+from outlast.policy.advice import ADVICE, duration
+from outlast.policy.state import Closed, NextStep, Recovery
 
 SHORTEST_WAIT_S = 0.5
 MOST_JITTER_S = 5
-
-ADVICE: dict[Reason, str] = {
-    "auth": "Replace the key; `outlast keys list` shows each key's state.",
-    "billing": "Add credit, or add another key with `outlast keys add`.",
-    "rate_limit": "Try again later, raise `patience`, or add a key or a fallback model.",
-    **dict.fromkeys(
-        ("overloaded", "server_error", "timeout", "retry_limit"),
-        "Check the provider and its `base_url`, raise `patience`, or add a fallback model.",
-    ),
-    "model_not_found": "Correct the model's name, or choose one that the key may use.",
-    "context_overflow": "Shorten the prompt, or choose a model with a larger window.",
-    "thinking_unsupported": "Choose another `thinking` level or model.",
-    "image_too_large": "Send a smaller image.",
-    "refusal": "Reword the prompt; later turns leave the refused input out.",
-    "bad_request": "Mend what the provider objects to, or add a fallback model.",
-    "compaction_failed": "Try again, or start afresh with `outlast sessions reset`.",
-    "reasoning_only": "Lower `thinking`, raise `max_output_tokens`, or choose another model.",
-    "empty_response": "Reword the prompt, or choose another model.",
-    "invalid_output": "Simplify `output_schema`, or choose another model.",
-}
 
 
 def next_route(plan: Plan, state: Recovery, other_than: str | None = None) -> str | None:
@@ -48,14 +29,14 @@ def take_key(state: Recovery, keys: KeyStock) -> tuple[Recovery, Fault | None]:
     return state, Fault(diagnosis=diagnosis, keys=keys, predicted=True)
 
 
-def fall_back(plan: Plan, state: Recovery) -> Decision:
+def fall_back(plan: Plan, state: Recovery) -> NextStep:
     route = next_route(plan, state, other_than=state.route)
-    return Decision(
+    return NextStep(
         state.but(route=route, profile=None).noting(closed=None), "fallback_model", f"go on to {route}"
     )
 
 
-def wait_or_give_up(plan: Plan, state: Recovery, now: float, jitter: float) -> Decision:
+def wait_or_give_up(plan: Plan, state: Recovery, now: float, jitter: float) -> NextStep:
     deadline = (state.troubled_since or now) + plan.patience_s
     closed = _closed_routes(state)
     # A backoff is our own guess, so it is cut short for one last try. A provider's word is not.
@@ -71,7 +52,7 @@ def wait_or_give_up(plan: Plan, state: Recovery, now: float, jitter: float) -> D
         routes = state.routes | {first: state.on(first).but(closed=closed[first].but(due=dues[first]))}
         why = f"wait {duration(wait)} for {first}"
         asleep = state.but(route=None, profile=None, failures=0, routes=routes, wake_at=now + wait)
-        return Decision(asleep.but(waiting_for=f"{why} ({closed[first].error.reason})"), "wait", why)
+        return NextStep(asleep.but(waiting_for=f"{why} ({closed[first].error.reason})"), "wait", why)
     if probe := _probe(state):
         return probe
     if first is None:
@@ -95,25 +76,19 @@ def awake(plan: Plan, state: Recovery) -> Recovery:
     return state.but(route=next_route(plan, state))
 
 
-def give_up(state: Recovery, error: Error, remark: str = "") -> Decision:
+def give_up(state: Recovery, error: Error, remark: str = "") -> NextStep:
     """The error has the last failure's reason, and says what each route said."""
     tried = {route: closed.error for route, closed in _closed_routes(state).items()} | {state.current: error}
     lines = [f"{route} ({each.reason}): {each.message}" for route, each in tried.items()]
     lines += [remark, *dict.fromkeys(ADVICE.get(each.reason, "") for each in tried.values())]
-    return Decision(state, "fail", "give up", error=error.but(message="\n".join(filter(None, lines))))
-
-
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s" if seconds >= 10 or not seconds % 1 else f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    return NextStep(state, "fail", "give up", error=error.but(message="\n".join(filter(None, lines))))
 
 
 def _closed_routes(state: Recovery) -> dict[str, Closed]:
     return {route: standing.closed for route, standing in state.routes.items() if standing.closed}
 
 
-def _probe(state: Recovery) -> Decision | None:
+def _probe(state: Recovery) -> NextStep | None:
     """Someone may have paid the bill: try the dead key that failed longest ago, once."""
     dead = [
         (failed_at, route, profile)
@@ -124,4 +99,4 @@ def _probe(state: Recovery) -> Decision | None:
         return None
     _, route, profile = min(dead, key=lambda each: each[0])
     probing = state.but(route=route, profile=profile, probed=True).noting(closed=None)
-    return Decision(probing, "retry", f"try {profile} once, in case it was mended")
+    return NextStep(probing, "retry", f"try {profile} once, in case it was mended")

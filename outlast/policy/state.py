@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from outlast.contracts.base import Model, Thinking
 from outlast.contracts.calls import Tuning
@@ -34,7 +34,7 @@ class Standing(Model):
     refused_thinking: tuple[Thinking | None, ...] = ()
     compactions: tuple[Trigger, ...] = ()
     not_compacted: NotCompacted | None = None
-    squeezes: int = 0
+    trims: int = Field(default=0, validation_alias=AliasChoices("trims", "squeezes"))
 
 
 class Recovery(Model):
@@ -94,7 +94,7 @@ class Recovery(Model):
         return self.but(tunings=self.tunings | {self.current: self.tuning.but(**changes)})
 
 
-class Decision(NamedTuple):
+class NextStep(NamedTuple):
     state: Recovery
     action: Action
     why: str

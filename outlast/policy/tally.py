@@ -18,7 +18,7 @@ _LIVENESS: dict[Reason, Liveness] = {
     "compaction_failed": "paused",
 }
 # What made a provider refuse once would make it refuse every later turn.
-_POISON: dict[Reason, SetAside] = {
+_SET_ASIDE: dict[Reason, SetAside] = {
     "refusal": SetAside(what="input"),
     "context_overflow": SetAside(what="input"),
     "image_too_large": SetAside(what="images"),
@@ -100,11 +100,11 @@ class Tally(Model):
             warnings=warnings,
         )
 
-    def poison(self, error: Error | None) -> SetAside | None:
+    def to_set_aside(self, error: Error | None) -> SetAside | None:
         """What later turns must leave out, after the run ended with this error."""
         if error and error.reason == "bad_request" and self.bad_image:
             return SetAside(what="images")
-        return _POISON.get(error.reason) if error else None
+        return _SET_ASIDE.get(error.reason) if error else None
 
 
 def limit_error(name: str, amount: str) -> Error:

@@ -7,7 +7,7 @@ import genai_prices
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, Provider
 
-from outlast.config import schema as config
+from outlast import config
 from outlast.contracts.result import Usage
 
 DEFAULT_CONTEXT_WINDOW = 128_000

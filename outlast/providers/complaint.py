@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from outlast.providers.loose import Json, as_label, as_object, as_objects, as_text, clean, parse
-from outlast.redaction import MARK, MIN_KEY_LENGTH, redact
+from outlast.secrets.redaction import MARK, MIN_KEY_LENGTH, redact
 
 MAX_ERROR_BYTES = 256 * 2**10
 MAX_MESSAGE_LENGTH = 500

@@ -4,7 +4,9 @@ from outlast.store.database import Database, store_url
 from outlast.store.profiles import Profiles
 from outlast.store.runs import Runs
 from outlast.store.sessions import Sessions
+from outlast.store.spending import Spending
 from outlast.store.transcripts import Transcripts
+from outlast.store.windows import Windows
 
 __all__ = ["Store", "store_url"]
 
@@ -17,6 +19,8 @@ class Store:
         self.transcripts = Transcripts(self.database)
         self.sessions = Sessions(self.database)
         self.profiles = Profiles(self.database)
+        self.spending = Spending(self.database)
+        self.windows = Windows(self.database)
 
     def close(self) -> None:
         self.database.close()

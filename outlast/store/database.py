@@ -15,9 +15,9 @@ import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
-from outlast import redaction
 from outlast.config import Config, home
 from outlast.errors import ConfigError, StoreError
+from outlast.secrets import redaction
 
 T = TypeVar("T")
 Work = Callable[[sa.Connection], T]
@@ -34,6 +34,12 @@ def store_url(config: Config) -> str:
 def insert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can take ON CONFLICT."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(db: sa.Connection, table: sa.Table, row: dict[str, Any]) -> None:
+    db.execute(
+        insert(db, table).values(row).on_conflict_do_update(index_elements=list(table.primary_key), set_=row)
+    )
 
 
 class Database:

@@ -1,38 +1,14 @@
-"""What all runs share about providers: benched keys, their use and cost, and stated context limits."""
+"""What all runs share about keys: which are benched, and when each was last used."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Collection
 
 import sqlalchemy as sa
 
-from outlast.contracts.base import Model
-from outlast.contracts.result import Usage
 from outlast.contracts.steps import Ask
 from outlast.policy.cooldowns import EVERY_MODEL, Bench
-from outlast.store.database import Database, Work, insert
-from outlast.store.tables import benches, profiles, spending, windows
-
-Grouping = Literal["session", "model", "profile"]
-
-# A server can be restarted with a larger context, so what it stated is believed for a day.
-STATED_WINDOW_LIFE_S = 86400
-
-
-_STATED = sa.select(windows.c.stated).where(
-    windows.c.model == sa.bindparam("model"),
-    windows.c.configured == sa.bindparam("configured"),
-    windows.c.at > sa.bindparam("since"),
-)
-
-
-class Spent(Model):
-    group: dict[Grouping, str]
-    calls: int
-    usage: Usage
-    cost: float | None
-    """Of the calls that have a price."""
-    unpriced_calls: int
+from outlast.store.database import Database, Work, upsert
+from outlast.store.tables import benches, profiles
 
 
 class Profiles:
@@ -51,7 +27,7 @@ class Profiles:
         def work(db: sa.Connection) -> list[Bench]:
             mark_used(db, profile)  # also locks out whoever judges the same key
             if bench := judge(read_benches(db)):
-                _upsert(db, benches, bench.model_dump())
+                upsert(db, benches, bench.model_dump())
             return read_benches(db)
 
         return await self._database.write(work)
@@ -60,41 +36,6 @@ class Profiles:
         await self._database.write(
             lambda db: db.execute(benches.delete().where(benches.c.profile.in_(names)))
         )
-
-    async def window(self, model: str, configured: int) -> int:
-        """The configured window, or the smaller one that the provider stated since that last changed."""
-        given = {"model": model, "configured": configured, "since": time.time() - STATED_WINDOW_LIFE_S}
-        return await self._database.read(lambda db: db.scalar(_STATED, given)) or configured
-
-    async def state_window(self, model: str, configured: int, stated: int) -> None:
-        row = {"model": model, "configured": configured, "stated": stated, "at": time.time()}
-        await self._database.write(lambda db: _upsert(db, windows, row))
-
-    async def spent(
-        self, by: Sequence[Grouping], *, since: float = 0, session: str | None = None
-    ) -> list[Spent]:
-        groups = [spending.c[name] for name in by]
-        sums = [sa.func.sum(spending.c[name]).label(name) for name in (*Usage.model_fields, "cost")]
-        counts = sa.func.count().label("calls"), sa.func.count(spending.c.cost).label("priced")
-        query = (
-            sa.select(*groups, *sums, *counts)
-            .where(spending.c.at >= since)
-            .group_by(*groups)
-            .order_by(*groups)
-        )
-        if session is not None:
-            query = query.where(spending.c.session == session)
-        return [
-            Spent(
-                group={name: row[name] for name in by},
-                calls=row["calls"],
-                usage=Usage.model_validate(dict(row)),
-                cost=row["cost"],
-                unpriced_calls=row["calls"] - row["priced"],
-            )
-            for row in await self._database.read(lambda db: db.execute(query).mappings().all())
-            if row["calls"]
-        ]
 
 
 def read_benches(db: sa.Connection) -> list[Bench]:
@@ -106,7 +47,7 @@ def read_last_used(db: sa.Connection) -> dict[str, float]:
 
 
 def mark_used(db: sa.Connection, profile: str) -> None:
-    _upsert(db, profiles, {"profile": profile, "used_at": time.time()})
+    upsert(db, profiles, {"profile": profile, "used_at": time.time()})
 
 
 _FORGIVE = benches.delete().where(
@@ -119,15 +60,3 @@ _FORGIVE = benches.delete().where(
 def forgiving(ask: Ask, began: float) -> Work[object]:
     """A success clears the key's record, but not a failure that came after the call began."""
     return lambda db: db.execute(_FORGIVE, {"key": ask.profile, "route": ask.route, "began": began})
-
-
-def charging(ask: Ask, usage: Usage, cost: float | None) -> Work[object]:
-    call = {"run": ask.run.token, "key": str(ask.number), "session": ask.run.session, "at": time.time()}
-    row = call | {"model": ask.route, "profile": ask.profile, "cost": cost} | usage.model_dump()
-    return lambda db: db.execute(spending.insert(), row)
-
-
-def _upsert(db: sa.Connection, table: sa.Table, row: dict[str, Any]) -> None:
-    db.execute(
-        insert(db, table).values(row).on_conflict_do_update(index_elements=list(table.primary_key), set_=row)
-    )

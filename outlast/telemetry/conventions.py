@@ -8,7 +8,7 @@ from outlast.contracts.result import Failure, Result, Usage
 from outlast.contracts.steps import Ask, CallRef, RunRef
 from outlast.contracts.transcript import Body, Prompt, Reply, Text, ToolCall, ToolResult
 from outlast.policy.tokens import clip
-from outlast.redaction import redact
+from outlast.secrets.redaction import redact
 
 Attributes = dict[str, Any]
 

@@ -15,7 +15,7 @@ from typing import Annotated, BinaryIO, TextIO
 
 from pydantic import Field
 
-from outlast import images
+from outlast.content import images
 from outlast.errors import InvalidRequest
 from outlast.tools.contract import Tool, ToolContext, ToolError, ToolOutput
 from outlast.tools.excerpt import without_last_word

@@ -14,11 +14,11 @@ from mcp.client.oauth import BearerAuth
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from pydantic_core import to_json
 
-from outlast import images
 from outlast.config import McpServer
+from outlast.content import images
 from outlast.contracts.request import Image
 from outlast.errors import ConfigError, InvalidRequest
-from outlast.redaction import redact, remember
+from outlast.secrets.redaction import redact, remember
 from outlast.tools.contract import ToolError, ToolOutput
 
 PROBE_TIMEOUT_S = 10

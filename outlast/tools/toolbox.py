@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from outlast.config import McpServer
 from outlast.contracts.base import unknown
 from outlast.errors import ConfigError
-from outlast.redaction import environment_without_keys
+from outlast.secrets.redaction import environment_without_keys
 from outlast.tools import files, shell
 from outlast.tools.contract import Tool
 from outlast.tools.delegate import DELEGATE

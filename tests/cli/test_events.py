@@ -6,7 +6,7 @@ from temporalio.converter import PayloadCodec
 
 import workflows.calls
 from outlast import Client, NotFound, events
-from outlast.client.watching import Draft
+from outlast.client.event_stream import ShownText
 from outlast.contracts.messages import Snapshot
 from tests.support.provider import BAD_KEY, Say, call, in_turn, rate_limit
 from tests.support.rig import until
@@ -51,7 +51,7 @@ def outcomes(steps):
     ],
 )
 def test_snapshots_add_up_to_the_answer(snapshots, kinds):
-    draft = Draft()
+    draft = ShownText()
     news = [event for offset, text in snapshots for event in draft.extend(Snapshot(offset=offset, text=text))]
     news += draft.complete("abcde")
     assert ([event.type for event in news], told(news)) == (kinds, "abcde")

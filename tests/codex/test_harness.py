@@ -13,7 +13,7 @@ import httpx
 import psutil
 import pytest
 
-from outlast.config import Agent
+from outlast.config import AgentSettings
 from outlast.contracts.calls import Tuning
 from outlast.harnesses.codex import CodexHarness
 from outlast.harnesses.codex.relay import Relay
@@ -39,7 +39,9 @@ class Session:
     streamed: list[str] = field(default_factory=list)
     files_at_side_effects: list[list[str]] = field(default_factory=list)
 
-    def attempt(self, text: str, agent: Agent | None = None, model: str = "gpt-5.5", **call: Any) -> Attempt:
+    def attempt(
+        self, text: str, agent: AgentSettings | None = None, model: str = "gpt-5.5", **call: Any
+    ) -> Attempt:
         prompt = Prompt(text=text, images=call.pop("images", ()))
         endpoint = Endpoint("codex", "openai-responses", self.endpoint.url, KEY, {"X-Team": "books"})
         return Attempt(
@@ -47,7 +49,7 @@ class Session:
             run="main@1",
             prompt=prompt,
             call=Call(endpoint, model, [*self.messages, prompt], **call),
-            agent=agent or Agent(),
+            agent=agent or AgentSettings(),
             workspace=self.workspace,
             origin={},
             environment={"PATH": os.environ["PATH"], "COLOUR": "teal"},
@@ -177,7 +179,9 @@ async def test_a_cut_answer_is_marked(session: Session) -> None:
 
 
 async def test_a_command_is_announced_first_and_sees_no_key(session: Session, tmp_path: Path) -> None:
-    reply = await session.ask("Look", run("env | tee seen"), say("Done."), agent=Agent(tools=["exec"]))
+    reply = await session.ask(
+        "Look", run("env | tee seen"), say("Done."), agent=AgentSettings(tools=["exec"])
+    )
     seen = (session.workspace / "seen").read_text()
     assert session.files_at_side_effects == [[]]
     assert "COLOUR=teal" in seen and "TOKEN" not in seen
@@ -185,8 +189,10 @@ async def test_a_command_is_announced_first_and_sees_no_key(session: Session, tm
     assert reply.usage.output == 14
 
 
-@pytest.mark.parametrize("agent", [Agent(), Agent(tools=["exec", "write"], approve=["Exec", "write"])])
-async def test_what_the_agent_may_not_do_is_not_done(session: Session, agent: Agent) -> None:
+@pytest.mark.parametrize(
+    "agent", [AgentSettings(), AgentSettings(tools=["exec", "write"], approve=["Exec", "write"])]
+)
+async def test_what_the_agent_may_not_do_is_not_done(session: Session, agent: AgentSettings) -> None:
     await session.ask("Do it", run("touch made"), patch("*** Add File: made\n+x"), say("No."), agent=agent)
     assert not list(session.workspace.iterdir()) and not session.files_at_side_effects
     assert "exec_command" not in [tool.get("name") for tool in session.endpoint.requests[0].body["tools"]]
@@ -199,7 +205,7 @@ async def test_the_same_holds_for_models_that_call_tools_from_code(
     code = 'await tools.exec_command({cmd: "touch made"})'
     item = {"type": "custom_tool_call", "call_id": "call_1", "name": "exec", "input": code}
     step = completed({"type": "response.output_item.done", "item": item})
-    await session.ask("Do it", step, say("Done."), agent=Agent(tools=tools), model="gpt-6.1-sol")
+    await session.ask("Do it", step, say("Done."), agent=AgentSettings(tools=tools), model="gpt-6.1-sol")
     assert (session.workspace / "made").exists() == bool(session.files_at_side_effects) == bool(tools)
     assert '"name": "spawn_agent"' not in session.sent
 
@@ -209,7 +215,7 @@ async def test_patches_stay_in_the_workspace(session: Session, tmp_path: Path) -
     paths = ["../out", "link/out", ".codex/config.toml", "kept"]
     steps = [patch(f"*** Add File: {path}\n+x") for path in paths]
     steps.append(patch("*** Update File: kept\n@@\n-x\n+y"))
-    await session.ask("Write", *steps, say("Done."), agent=Agent(tools=["write"]))
+    await session.ask("Write", *steps, say("Done."), agent=AgentSettings(tools=["write"]))
     assert sorted(path.name for path in session.workspace.iterdir()) == ["kept", "link"]
     assert (session.workspace / "kept").read_text() == "x\n"
     assert not (tmp_path / "out").exists()
@@ -238,7 +244,7 @@ async def test_an_abort_closes_the_stream_and_the_session_goes_on(session: Sessi
 
 async def test_no_process_outlives_an_abort(session: Session) -> None:
     before = psutil.Process().children()
-    turn = asyncio.create_task(session.ask("Run", run(STUBBORN), agent=Agent(tools=["exec"])))
+    turn = asyncio.create_task(session.ask("Run", run(STUBBORN), agent=AgentSettings(tools=["exec"])))
     pid = await pid_in(session.workspace / "pid")
     turn.cancel()
     await asyncio.wait([turn])
@@ -250,9 +256,9 @@ async def test_no_process_outlives_a_killed_worker(session: Session) -> None:
     session.endpoint.script[:] = [run(STUBBORN)]
     code = f"""
 import asyncio, pathlib
-from tests.codex.test_harness import Agent, FakeResponses, Session
+from tests.codex.test_harness import AgentSettings, FakeResponses, Session
 session = Session(FakeResponses({session.endpoint.url!r}), pathlib.Path({str(session.workspace)!r}))
-asyncio.run(session.ask("Run", agent=Agent(tools=["exec"])))
+asyncio.run(session.ask("Run", agent=AgentSettings(tools=["exec"])))
 """
     root = Path(__file__).parents[2]
     worker = await asyncio.create_subprocess_exec(

@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 import pytest
 from temporalio.service import RPCError
 
-from outlast import heartbeat_schedule
+from outlast.worker import schedules
 from outlast.config import ConfigFile
 from outlast.contracts.names import queue_workflow
-from outlast.heartbeat_schedule import HeartbeatSchedule
+from outlast.worker.schedules import HeartbeatSchedule
 from tests.heartbeat import alerts
 from tests.support.provider import BAD_KEY, Say, in_turn
 from tests.support.rig import KEYS, until
@@ -55,7 +55,7 @@ async def test_a_real_schedule_fires_runs_and_only_an_alert_reaches_the_hook(rig
 
 
 async def test_the_schedule_follows_the_config_with_two_workers(rig, schedule, monkeypatch):
-    monkeypatch.setattr(heartbeat_schedule, "LOOK_EVERY_S", 0.02)
+    monkeypatch.setattr(schedules, "LOOK_EVERY_S", 0.02)
 
     async def becomes(minutes):
         async def matches():

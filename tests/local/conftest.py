@@ -20,7 +20,6 @@ def home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
     home = tmp_path / "a home"
     home.mkdir()
     monkeypatch.setenv("OUTLAST_HOME", str(home))
-    monkeypatch.setenv("OUTLAST_STARTER", str(ROOT / "starter.py"))
     yield home
     monkeypatch.setenv("OUTLAST_HOME", str(home))
     embedded.down()

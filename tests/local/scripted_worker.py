@@ -1,4 +1,4 @@
-"""Takes the place of starter.py where only a worker's life matters. OUTLAST_SCRIPT says how it behaves."""
+"""Stands in for `outlast worker` where only a worker's life matters. OUTLAST_SCRIPT says how it behaves."""
 
 import os
 import signal

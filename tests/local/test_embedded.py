@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from outlast.errors import ConfigError
-from outlast.local import embedded, server
+from outlast.local import embedded, server, startup
 from outlast.local.errors import StartError
 from outlast.local.loopback import HOST, answers
 from outlast.local.process import Process
@@ -24,12 +24,17 @@ CONFIG = """
 agents.default.model = "work/large"
 providers.work = { base_url = "http://127.0.0.1:1/v1", keys = [{ env = "WORK_KEY" }] }
 """
-UP = "from outlast.local.embedded import ensure_up; print(ensure_up().address)"
+SCRIPTED_WORKER = [sys.executable, "-P", str(Path(__file__).with_name("scripted_worker.py"))]
+UP = f"""
+from outlast.local import embedded, startup
+startup.WORKER_COMMAND = {SCRIPTED_WORKER!r}
+print(embedded.ensure_up().address)
+"""
 
 
 @pytest.fixture(autouse=True)
 def config(home: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
-    monkeypatch.setenv("OUTLAST_STARTER", str(Path(__file__).with_name("scripted_worker.py")))
+    monkeypatch.setattr(startup, "WORKER_COMMAND", SCRIPTED_WORKER)
     monkeypatch.setattr(server, "USUAL_PORTS", [0, 0])
     file = home / "outlast.toml"
     file.write_text(CONFIG)
@@ -87,7 +92,8 @@ def test_two_first_runs_share_one_set_of_processes_and_down_ends_them_all() -> N
     listening = psutil.Process(pids()["server"]).net_connections()
     assert {each.laddr.ip for each in listening if each.status == psutil.CONN_LISTEN} == {HOST}
 
-    loaded = set(command(f"{UP}; import sys; print(*sys.modules)").communicate()[0].split())
+    plain = "import sys; from outlast.local import embedded; embedded.ensure_up(); print(*sys.modules)"
+    loaded = set(command(plain).communicate()[0].split())
     assert "outlast.local.embedded" in loaded
     assert not loaded & {"rattler", "gguf", "numpy", "huggingface_hub", "httpx", "filelock", "sqlalchemy"}
 

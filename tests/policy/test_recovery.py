@@ -152,7 +152,7 @@ def test_a_timeout_compacts_twice_and_only_on_a_full_window():
 
 def test_a_failed_compaction_is_what_the_run_reports():
     fault = Fault(diagnosis=always("context_overflow")(), sizes=FULL, keys=KeyStock())
-    state = Recovery.start(plan()).noting(squeezes=1)
+    state = Recovery.start(plan()).noting(trims=1)
     state, fault = overflow.not_cured(state, fault, NotCompacted(kind="guard_blocked", detail="empty"))
     error = decide(plan(), state, fault, START, 0).error
     assert error.reason == "compaction_failed" and "guard_blocked: empty" in error.message

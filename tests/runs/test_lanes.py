@@ -5,11 +5,11 @@ from temporalio.api.workflowservice.v1 import PollWorkflowTaskQueueRequest
 from temporalio.client import WorkflowExecutionStatus
 
 from outlast import NotFound
-from outlast.client import submitting
+from outlast.client import submission
 from outlast.contracts.messages import ID_MEMO
+from outlast.workflows import calls, queue
 from tests.support.provider import Say, call, in_turn, rate_limit
 from tests.support.rig import until
-from workflows import calls, queue
 
 
 def holding_the_first(rig):
@@ -134,7 +134,7 @@ async def test_a_full_queue_says_so(rig):
 
 
 async def test_with_no_worker_the_client_refuses_by_the_queues_history(rig, monkeypatch):
-    monkeypatch.setattr(submitting, "MAX_HISTORY_EVENTS", 5)
+    monkeypatch.setattr(submission, "MAX_HISTORY_EVENTS", 5)
     runs = [await rig.start() for _ in range(7)]
     assert "no worker" in (await runs[-1].result()).error.message
 

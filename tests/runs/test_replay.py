@@ -9,7 +9,7 @@ import pytest
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
-import worker
+from outlast.worker import assembly
 
 HISTORIES = sorted(Path(__file__).parents[1].glob("histories/*.json"))
 
@@ -24,7 +24,7 @@ def load(path):
 @pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
 async def test_a_recorded_history_replays(path):
     replayer = Replayer(
-        workflows=worker.WORKFLOWS, data_converter=worker.CONVERTER, workflow_runner=worker.RUNNER
+        workflows=assembly.WORKFLOWS, data_converter=assembly.CONVERTER, workflow_runner=assembly.RUNNER
     )
     assert (await replayer.replay_workflow(load(path))).replay_failure is None
 
@@ -34,4 +34,4 @@ def test_every_workflow_has_a_recorded_history():
         load(path).events[0].workflow_execution_started_event_attributes.workflow_type.name
         for path in HISTORIES
     }
-    assert recorded == {workflow.__name__ for workflow in worker.WORKFLOWS}
+    assert recorded == {workflow.__name__ for workflow in assembly.WORKFLOWS}

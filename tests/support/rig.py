@@ -11,13 +11,13 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-import worker
 from outlast import Client
 from outlast.client import connection
 from outlast.client.lookup import events
 from outlast.contracts.names import session_workflow
+from outlast.worker import assembly
 
-STARTER = [sys.executable, str(Path(worker.__file__).with_name("starter.py"))]
+STARTER = [sys.executable, str(Path(__file__).parents[2] / "starter.py")]
 KEYS = {f"{name.upper()}_KEY_{n}": f"sk-{name}-secret-{n}" for name in ("main", "spare") for n in (1, 2, 3)}
 
 
@@ -79,12 +79,12 @@ class Rig:
         """Runs a worker in this process, after `configure` if there is anything to pass to that."""
         if arguments or settings:
             self.configure(*arguments, **settings)
-        self.services = await self._stack.enter_async_context(worker.open_services())
+        self.services = await self._stack.enter_async_context(assembly.open_services())
         self.store = self.services.store
         config = self.services.config_file.read()
         config = config.but(worker=config.worker.but(drain=0))
-        temporal = await connection.connect(converter=worker.CONVERTER)
-        workers = worker.build_workers(temporal, self.client.task_queue, self.services, config)
+        temporal = await connection.connect(converter=assembly.CONVERTER)
+        workers = assembly.build_workers(temporal, self.client.task_queue, self.services, config)
         running = [asyncio.create_task(each.run()) for each in workers]
 
         async def stop():

@@ -3,8 +3,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-import worker
 from outlast.client import connection
+from outlast.worker import assembly
 from tests.telemetry.collector import Collector
 
 
@@ -21,10 +21,13 @@ def exporting_worker(rig, collector):
 
     @asynccontextmanager
     async def serving():
-        temporal = await connection.connect(converter=worker.CONVERTER)
-        async with worker.open_services() as services, worker.open_observers(services, temporal) as observers:
+        temporal = await connection.connect(converter=assembly.CONVERTER)
+        async with (
+            assembly.open_services() as services,
+            assembly.open_observers(services, temporal) as observers,
+        ):
             config = services.config_file.read()
-            workers = worker.build_workers(temporal, rig.client.task_queue, services, config, observers)
+            workers = assembly.build_workers(temporal, rig.client.task_queue, services, config, observers)
             running = [asyncio.create_task(each.run()) for each in workers]
             try:
                 yield

@@ -6,12 +6,12 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ALWAYS_ON
 from temporalio.service import RPCError, RPCStatusCode
 
-from activities.telemetry import Telemetry
+from outlast.activities.telemetry import Telemetry
 from outlast.errors import StoreError
 from outlast.telemetry.run_spans import RunSpans
+from outlast.workflows import calls
 from tests.support.provider import Refuse, Say, call, in_turn, rate_limit
 from tests.support.rig import KEYS, until
-from workflows import calls
 
 KEY = KEYS["MAIN_KEY_1"]
 

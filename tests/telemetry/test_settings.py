@@ -1,10 +1,8 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-import worker
 from outlast.telemetry.settings import Wanted, wanted
 
 ENDPOINT = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:4318"}
@@ -41,9 +39,9 @@ def test_another_protocol_is_named_with_its_cure(monkeypatch, caplog):
 
 def test_the_sdk_is_not_imported_unless_it_is_wanted():
     script = (
-        "import asyncio, sys, worker\n"
-        "assert asyncio.run(worker.open_observers(None, None).__aenter__()) == []\n"
+        "import asyncio, sys\nfrom outlast.worker import assembly\n"
+        "assert asyncio.run(assembly.open_observers(None, None).__aenter__()) == []\n"
         "print(*sys.modules)"
     )
-    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=Path(worker.__file__).parent).split()
+    loaded = subprocess.check_output([sys.executable, "-c", script]).split()
     assert not [name for name in loaded if name.startswith((b"opentelemetry.sdk", b"opentelemetry.exporter"))]

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 from PIL import Image as Pillow
 
-from outlast import images
+from outlast.content import images
 from outlast.contracts.request import Image
 from outlast.tools.contract import ToolContext
 

@@ -16,7 +16,7 @@ import pytest
 from outlast.config import McpServer
 from outlast.contracts.request import TOOL_NAME
 from outlast.errors import ConfigError
-from outlast.redaction import environment_without_keys, redact
+from outlast.secrets.redaction import environment_without_keys, redact
 from outlast.tools.contract import Tool, ToolError, ToolOutput
 from outlast.tools.mcp import McpServers, tool_name
 from tests.tools.support import context_in, has_ended, picture, png, until

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from outlast.config import Agent
+from outlast.config import AgentSettings
 from outlast.errors import ConfigError
 from outlast.policy.tokens import clip
 
@@ -36,7 +36,7 @@ class SystemPrompt(NamedTuple):
 
 
 def system_prompt(
-    agent: Agent, *, main_lane: bool, progress: bool, schema: dict[str, Any] | None
+    agent: AgentSettings, *, main_lane: bool, progress: bool, schema: dict[str, Any] | None
 ) -> SystemPrompt:
     sections, cuts = [agent.instructions.strip()], []
     left = MAX_TOTAL_CHARS
@@ -59,7 +59,7 @@ def system_prompt(
     return SystemPrompt("\n\n".join(filter(None, sections)), cuts)
 
 
-def bootstrap_file(agent: Agent, name: str) -> str | None:
+def bootstrap_file(agent: AgentSettings, name: str) -> str | None:
     """The text of a file in the agent's `bootstrap` folder, whatever the letter case of its name."""
     if agent.bootstrap is None:
         return None

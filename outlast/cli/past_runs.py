@@ -7,7 +7,7 @@ from outlast.cli.common import asynchronous, json_option
 from outlast.cli.drawing import color_of, draw
 from outlast.cli.output import clock, say, show_json
 from outlast.cli.tables import cell, console, show_table
-from outlast.policy.routes import duration
+from outlast.policy.advice import duration
 
 
 @click.command()

@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import Field
 from pydantic_core import to_json
 
-from outlast.config import Agent, McpServer, Provider
+from outlast.config import AgentSettings, McpServer, Provider
 from outlast.contracts.base import Model
 from outlast.contracts.request import Request, ToolSpec
 from outlast.contracts.steps import CallRef, Plan, RunRef
-from outlast.keys import Profile, profiles_of
 from outlast.policy.context import Frame
 from outlast.policy.tokens import estimate
+from outlast.secrets.keys import Profile, profiles_of
 
 
 class Offered(Model):
@@ -29,7 +29,7 @@ class Offered(Model):
 class Setup(Model):
     plan: Plan
     agent_name: str
-    agent: Agent
+    agent: AgentSettings
     """With the request's overrides."""
     providers: dict[str, Provider]
     mcp: dict[str, McpServer] = Field(default_factory=dict)

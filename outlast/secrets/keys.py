@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import keyring
 
-from outlast import redaction
 from outlast.config import Config, KeySource, Provider
 from outlast.config.known import KNOWN
 from outlast.errors import ConfigError
+from outlast.secrets import redaction
 
 KEYCHAIN_SERVICE = "outlast"
 MAX_KEY_CHARS = 16_384

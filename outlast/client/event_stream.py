@@ -29,7 +29,7 @@ class Followed(Protocol):
     async def result(self) -> Result: ...
 
 
-class Draft:
+class ShownText:
     """The text that a watcher has been given, which each snapshot extends or contradicts."""
 
     def __init__(self) -> None:
@@ -59,7 +59,7 @@ class Watch:
     def __init__(self, temporal: temporalio.client.Client, run: Followed) -> None:
         self._temporal, self._run, self._workflow_id = temporal, run, session_workflow(run.session)
         self._news: asyncio.Queue[events.Event | Exception] = asyncio.Queue()
-        self._draft = Draft()
+        self._draft = ShownText()
         self._history: History | None = None
         self._attempt: int | None = None
         """The number of the one whose text may be the answer."""
@@ -86,7 +86,7 @@ class Watch:
 
     async def _read(self) -> None:
         with translated():
-            if isinstance(await patiently(self._run.place), lookup.Queued):
+            if isinstance(await patiently(self._run.place), lookup.InQueue):
                 self._tell(events.Queued())
             if isinstance(place := await patiently(self._run.turn), lookup.Started):
                 history = self._history = History(

@@ -10,7 +10,7 @@ from typing import NoReturn
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from activities.services import Services
+from outlast.activities.services import Services
 from outlast.contracts.base import Model
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import Usage
@@ -21,12 +21,13 @@ from outlast.policy import cooldowns
 from outlast.policy.context import View
 from outlast.providers import catalogue
 from outlast.providers.base import Call, Endpoint, ProviderError
-from outlast.redaction import redact_model
-from outlast.setup import Setup
+from outlast.runs.setup import Setup
+from outlast.secrets.redaction import redact_model
 from outlast.store.database import Work
-from outlast.store.profiles import charging, forgiving
+from outlast.store.profiles import forgiving
+from outlast.store.spending import charging
 
-SEAT_WAIT_S = 2
+CONNECTION_WAIT_S = 2
 
 
 class Outcome(Model):
@@ -77,7 +78,7 @@ class ModelCall:
         return await self.store.runs.recall(self.ask.run, outcome_key(self.ask.number), Outcome)
 
     async def window(self) -> int:
-        return await self.store.profiles.window(self.ask.route, self.setup.windows[self.ask.route])
+        return await self.store.windows.of(self.ask.route, self.setup.windows[self.ask.route])
 
     async def call(self, messages: Sequence[Message], most_tokens: int | None = None) -> Call:
         keys = self.services.keys
@@ -107,15 +108,17 @@ class ModelCall:
             ) from None
 
     @asynccontextmanager
-    async def seat(self) -> AsyncIterator[None]:
+    async def connection_slot(self) -> AsyncIterator[None]:
         """Keeps to the provider's `max_concurrency`."""
         if (limit := self.settings.max_concurrency) is None:
             yield
             return
-        seats = self.services.seats.setdefault((self.provider, limit), asyncio.Semaphore(limit))
+        connection_slots = self.services.connection_slots.setdefault(
+            (self.provider, limit), asyncio.Semaphore(limit)
+        )
         try:
-            async with asyncio.timeout(SEAT_WAIT_S):
-                await seats.acquire()
+            async with asyncio.timeout(CONNECTION_WAIT_S):
+                await connection_slots.acquire()
         except TimeoutError:
             # Back into Temporal's queue, so that this provider's backlog does not hold the worker's slots.
             raise ApplicationError(
@@ -127,7 +130,7 @@ class ModelCall:
         try:
             yield
         finally:
-            seats.release()
+            connection_slots.release()
 
     def cost(self, usage: Usage) -> float | None:
         return catalogue.cost(self.provider, self.settings, self.model, usage)
@@ -152,7 +155,7 @@ class ModelCall:
             and 0 < (diagnosis.context_limit or 0) < await self.window()
         ):
             assert diagnosis.context_limit
-            await self.store.profiles.state_window(
+            await self.store.windows.state(
                 self.ask.route, self.setup.windows[self.ask.route], diagnosis.context_limit
             )
         refreshable = bool(self.source and self.source.command) and not self.ask.fresh_key

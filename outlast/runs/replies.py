@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from outlast import schemas
+from outlast.content import schemas
 from outlast.contracts.steps import CallRef, Replied
 from outlast.contracts.transcript import Entry, Part, Reply, ToolCall
 from outlast.policy.context import View, is_own_prompt
 from outlast.policy.flaws import flaw_of
-from outlast.setup import Setup
+from outlast.runs.setup import Setup
 
 MAX_REPORT_CHARS = 300
 MAX_ID_CHARS = 200

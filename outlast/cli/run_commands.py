@@ -14,15 +14,15 @@ import click
 from outlast import Client, Result, Run
 from outlast.cli import inputs
 from outlast.cli.common import asynchronous, duration, embedded_services, json_option
-from outlast.cli.following import follow, or_abort
+from outlast.cli.displays import view_for
+from outlast.cli.live_run import follow, or_abort
 from outlast.cli.output import INTERRUPTED, say, show, show_json
-from outlast.cli.views import view_for
 from outlast.client.lookup import Started
 from outlast.contracts.base import THINKING_LEVELS, IfBusy, Lane
 from outlast.contracts.names import RunName, checked_session, queue_workflow, session_workflow
 
 if TYPE_CHECKING:
-    from outlast.local.embedded import Services
+    from outlast.local.embedded import Addresses
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -180,7 +180,7 @@ async def _report(run: Run, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-async def _link(services: "Services", run: Run) -> str:
+async def _link(services: "Addresses", run: Run) -> str:
     workflows = f"{services.ui_url}/namespaces/default/workflows"
     if isinstance(place := await run.place(), Started):
         return f"{workflows}/{quote(session_workflow(run.session), safe='')}/{place.execution}/timeline"

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from outlast import TemporalUnreachable
-from outlast.cli.following import or_abort
+from outlast.cli.live_run import or_abort
 from outlast.local import embedded
 from tests.cli.support import HOSTILE, SPELLED_OUT, outlast, outlast_json, terminal
 from tests.support.provider import BAD_KEY, Refuse, Say, call, in_turn, rate_limit
@@ -102,7 +102,7 @@ async def test_an_unreachable_temporal_is_named(monkeypatch):
 
 async def test_the_embedded_server_gives_a_link(rig, temporal, monkeypatch):
     monkeypatch.delenv("TEMPORAL_ADDRESS")
-    monkeypatch.setattr(embedded, "ensure_up", lambda _: embedded.Services(temporal.address, "http://ui"))
+    monkeypatch.setattr(embedded, "ensure_up", lambda _: embedded.Addresses(temporal.address, "http://ui"))
     ran = await outlast("run", "--detach", "--session", rig.session, "--id", "a", "Hi")
     execution = (await rig.workflow().describe()).run_id
     assert ran.out == f"{rig.session}@a\n"
@@ -110,7 +110,7 @@ async def test_the_embedded_server_gives_a_link(rig, temporal, monkeypatch):
 
 
 def test_run_imports_nothing_heavy():
-    code = "import sys, starter, outlast.cli.running; print(*sys.modules)"
+    code = "import sys, starter, outlast.cli.run_commands; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -15,14 +15,14 @@ from typing import Any
 import click
 
 from outlast import OutlastError, PendingCall, Result, Run, TemporalUnreachable, events
+from outlast.cli.displays import Display, spelled_out
 from outlast.cli.output import say
-from outlast.cli.views import View, spelled_out
 
 ABORT_WAIT_S = 5
 TICK_S = 0.1
 
 
-async def follow(run: Run, view: View) -> Result:
+async def follow(run: Run, view: Display) -> Result:
     """Shows the run's events, and returns its result."""
     ticking = asyncio.create_task(_tick(view))
     asking: asyncio.Task[None] | None = None
@@ -85,7 +85,7 @@ async def _abort(starting: Awaitable[Run]) -> Run:
     return run
 
 
-async def _tick(view: View) -> None:
+async def _tick(view: Display) -> None:
     while view.is_live:
         await asyncio.sleep(TICK_S)
         view.tick()
@@ -98,7 +98,7 @@ async def _is_stale(run: Run, event: events.Pending) -> bool:
     return False
 
 
-async def _ask(run: Run, call: PendingCall, view: View) -> None:
+async def _ask(run: Run, call: PendingCall, view: Display) -> None:
     try:
         view.clear()
         say(f"The agent wants to call {spelled_out(call)}", fg="yellow")

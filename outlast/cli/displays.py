@@ -21,9 +21,9 @@ _OUTAGE = (
 )
 
 
-def view_for(run: str, *, as_json: bool = False) -> "View":
+def view_for(run: str, *, as_json: bool = False) -> "Display":
     is_live = is_terminal(sys.stderr) and os.environ.get("TERM") != "dumb"
-    return LiveView(run, as_json) if is_live else View(run, as_json)
+    return LiveView(run, as_json) if is_live else Display(run, as_json)
 
 
 def no_worker(task_queue: str) -> str:
@@ -38,7 +38,7 @@ def spelled_out(call: PendingCall) -> str:
     return f"{call.name} {json.dumps(call.arguments, indent=2, ensure_ascii=False)}"
 
 
-class View:
+class Display:
     """Lines on stderr, and at the end the answer on stdout."""
 
     is_live = False
@@ -104,7 +104,7 @@ class View:
             say("Aborted.", fg="red")
 
 
-class LiveView(View):
+class LiveView(Display):
     """Also the text as it comes and, whenever the cursor is at the start of a line, a status line."""
 
     is_live = True

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from outlast.contracts.base import unknown
 from outlast.errors import ConfigError
-from outlast.redaction import redact
+from outlast.secrets.redaction import redact
 
 about: ContextVar[dict[str, str]] = ContextVar("about")
 """Fields for every line that the current task logs."""

@@ -7,7 +7,7 @@ import temporalio.client
 from temporalio.common import Priority
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from outlast.client.lookup import Lookup, Place, Queued, Started, if_running
+from outlast.client.lookup import InQueue, Lookup, Place, Started, if_running
 from outlast.contracts.messages import ID_MEMO, TRACE_MEMO, Settled, Submission
 from outlast.contracts.names import (
     PRIORITIES,
@@ -60,7 +60,7 @@ async def submit(
         start_signal="submit",
         start_signal_args=[Submission(id=name.id, request=wire, trace=trace).model_dump()],
     )
-    return Queued(handle.result_run_id or "")
+    return InQueue(handle.result_run_id or "")
 
 
 def _trace_context() -> dict[str, str]:

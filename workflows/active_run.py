@@ -12,7 +12,7 @@ from outlast.contracts.result import Error, Failure, Usage
 from outlast.contracts.steps import DECISION, Decided, Plan, RunRef, Step
 from outlast.policy.state import Recovery
 from outlast.policy.tally import Tally
-from workflows import steps
+from outlast.workflows import steps
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -42,7 +42,7 @@ class Carried(Model):
     deadline: float | None
 
 
-class Run:
+class ActiveRun:
     def __init__(self, carried: Carried) -> None:
         self.ref, self.plan, self.tally = carried.ref, carried.plan, carried.tally
         self.recovery, self.deadline = carried.recovery, carried.deadline

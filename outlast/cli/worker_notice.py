@@ -5,10 +5,10 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from outlast import Client
+from outlast.cli.displays import no_worker
 from outlast.cli.output import say
-from outlast.cli.views import no_worker
 from outlast.client.connection import translated
-from outlast.client.watching import WORKER_CHECK_S
+from outlast.client.event_stream import WORKER_CHECK_S
 from outlast.client.workers import Neglect
 from outlast.contracts.names import session_workflow
 

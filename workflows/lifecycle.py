@@ -13,25 +13,25 @@ from outlast.contracts.request import Request
 from outlast.contracts.result import Error, Result, Status
 from outlast.contracts.steps import FINISH, PREPARE, Begin, Finish, RunRef
 from outlast.errors import InvalidRequest
-from outlast.policy.routes import duration
+from outlast.policy.advice import duration
 from outlast.policy.state import Recovery
 from outlast.policy.tally import Tally, limit_error
-from workflows import steps
-from workflows.context import Carried, Ended, Outgrown, Run
+from outlast.workflows import steps
+from outlast.workflows.active_run import ActiveRun, Carried, Ended, Outgrown
 
-Work = Callable[[Run], Coroutine[Any, Any, None]]
+Work = Callable[[ActiveRun], Coroutine[Any, Any, None]]
 
 PREPARE_TIMEOUT_S = 300
 _CARRIED = "carried"
 
 
-class Life:
+class Lifecycle:
     def __init__(self, *, prompted: bool = True) -> None:
         info = workflow.info()
         token = info.first_execution_run_id
         self._ref = RunRef(token=token, session=info.workflow_id.removeprefix(SESSION_PREFIX), id=token)
         self._prompted = prompted
-        self._run: Run | None = None
+        self._run: ActiveRun | None = None
         self._outcome: Result | None = None
 
     async def live(self, input: Sequence[Any], work: Work) -> Result:
@@ -75,7 +75,7 @@ class Life:
             return Result.without_answer(self._ref.name, steps.error_of(error))
         if isinstance(begun, Result):
             return begun
-        self._ref, self._run = begun.ref, (run := Run(begun))
+        self._ref, self._run = begun.ref, (run := ActiveRun(begun))
         try:
             await _until_halted(run, work)
             ending: Error | bool = True
@@ -110,11 +110,14 @@ class Life:
             ref=self._ref, plan=plan, tally=Tally(), recovery=Recovery.start(plan), deadline=deadline
         )
 
-    async def _finish(self, run: Run, ending: Error | bool) -> Result:
+    async def _finish(self, run: ActiveRun, ending: Error | bool) -> Result:
         run.show("finishing")
         result = run.tally.result(run.ref.name, run.plan, ending)
         finish = Finish(
-            run=run.ref, result=result, set_aside=run.tally.poison(result.error), prompted=self._prompted
+            run=run.ref,
+            result=result,
+            set_aside=run.tally.to_set_aside(result.error),
+            prompted=self._prompted,
         )
         try:
             return await steps.local(
@@ -126,7 +129,7 @@ class Life:
             )
 
 
-async def _until_halted(run: Run, work: Work) -> None:
+async def _until_halted(run: ActiveRun, work: Work) -> None:
     """Runs the work until it is done, aborted or out of time. Every failure comes out as `Ended`."""
     task = asyncio.create_task(work(run))
     left = run.deadline and max(run.deadline - workflow.time(), 0.001)

@@ -26,12 +26,6 @@ async def test_every_command_has_help_with_an_example(path):
     assert shlex.join(["outlast", *path]) in examples
 
 
-async def test_the_command_that_the_starter_adds_has_help_with_an_example(rig):
-    shown = (await rig.cli("worker", "--help")).out
-    assert "outlast worker" in re.split(r"Examples?:", shown)[1].partition("\n\n")[0]
-    assert "...\n" not in (await rig.cli("--help")).out.partition("Commands:")[2]
-
-
 async def test_no_list_of_commands_cuts_a_summary_short():
     for group in ((), ("sessions",), ("keys",)):
         assert "...\n" not in (await outlast(*group, "--help")).out.partition("Commands:")[2]

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from activities.services import Services
-from outlast import schemas
-from outlast.config import Agent, Config, Provider, home
+from outlast.activities.services import Services
+from outlast.config import AgentSettings, Config, Provider, home
 from outlast.config.loading import LOCAL_MODEL, NO_MODEL, added_keys_folder
+from outlast.content import schemas
 from outlast.contracts.base import ModelName, explain, unknown
 from outlast.contracts.calls import Tuning
 from outlast.contracts.request import Request
@@ -18,14 +18,14 @@ from outlast.contracts.steps import CallRef, Plan, RunRef, Selection
 from outlast.errors import ConfigError, InvalidRequest
 from outlast.harnesses.contract import BUILTIN, Query
 from outlast.harnesses.selection import ask, select
-from outlast.hooks import BeforeModelResolve
-from outlast.keys import key_files, profiles_of
+from outlast.plugins.hooks import BeforeModelResolve
 from outlast.policy import corrections
 from outlast.providers import catalogue
-from outlast.redaction import redact
-from outlast.setup import Offered, Setup
+from outlast.runs.setup import Offered, Setup
+from outlast.runs.system_prompt import system_prompt
+from outlast.secrets.keys import key_files, profiles_of
+from outlast.secrets.redaction import redact
 from outlast.store.transcripts import SessionState
-from outlast.system_prompt import system_prompt
 from outlast.tools import delegate, files
 from outlast.tools.workspace import inside, refuse_if_exposed, workspace_for
 
@@ -36,7 +36,7 @@ _SMALL_MODEL = (
 )
 
 
-class SettingUp:
+class SetupBuilder:
     def __init__(
         self, services: Services, config: Config, run: RunRef, request: Request, state: SessionState
     ) -> None:
@@ -118,7 +118,7 @@ class SettingUp:
             for name in ("harness", "harness_fallback")
         }
         try:
-            wanted = Agent.model_validate(settings)
+            wanted = AgentSettings.model_validate(settings)
         except ValidationError as error:
             raise ConfigError(
                 f"OUTLAST_HARNESS or OUTLAST_HARNESS_FALLBACK is wrong: {explain(error)}"

@@ -11,9 +11,9 @@ from typing import Any
 
 from outlast.errors import ConfigError
 from outlast.harnesses.registry import Registry
-from outlast.hooks import BeforeToolCall, Deny, Event
-from outlast.plugin import Plugin
-from outlast.redaction import redact
+from outlast.plugins.hooks import BeforeToolCall, Deny, Event
+from outlast.plugins.registration import Plugin
+from outlast.secrets.redaction import redact
 from outlast.tools.toolbox import Toolbox
 
 ENTRY_POINT_GROUP = "outlast.plugins"

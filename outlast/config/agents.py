@@ -1,0 +1,121 @@
+"""`[agents.NAME]`."""
+
+import re
+from typing import Annotated, Literal
+from zoneinfo import available_timezones
+
+from pydantic import (
+    Field,
+    field_validator,
+)
+
+from outlast.config.fields import Amount, Location, Variable, Word
+from outlast.contracts.base import (
+    Count,
+    Dollars,
+    Folded,
+    IfBusy,
+    ModelName,
+    Name,
+    Seconds,
+    Thinking,
+    Timeout,
+    Typed,
+)
+
+
+class Timeouts(Typed):
+    idle: Timeout = 120
+    attempt: Timeout = 3600
+    tool: Timeout = 300
+    compaction: Timeout = 900
+    approval: Timeout = 86400
+    client_tool: Timeout = 3600
+
+
+class Rotations(Typed):
+    """How many other keys are tried before a fallback model gets its turn."""
+
+    overloaded: Amount = 1
+    rate_limit: Amount = 1
+
+
+class Corrections(Typed):
+    acknowledgement: bool = True
+    planning_only: bool = True
+    reasoning_only: bool = True
+    empty_response: bool = True
+
+
+class Delegation(Typed):
+    agents: list[Name] = Field(default_factory=list)
+    """Other agents that may be given a task. An agent can always give one to a copy of itself."""
+    max_depth: Count = 2
+    max_children: Count = 8
+
+
+class Heartbeat(Typed):
+    enabled: bool = False
+    every: Seconds = 1800
+    poll: Word | None = None
+    """The session that a Schedule polls."""
+    active_hours: Word | None = None
+    timezone: Word | None = None
+
+    @property
+    def on(self) -> bool:
+        return self.enabled and self.every > 0
+
+    @field_validator("active_hours")
+    @classmethod
+    def _is_a_span_of_the_day(cls, hours: str | None) -> str | None:
+        clock = r"(?:[01]?\d|2[0-3]):[0-5]\d"
+        if hours and not re.fullmatch(rf"{clock} *- *(?:{clock}|24:00)", hours):
+            raise ValueError('write the start and the end, as in "08:00-22:00"')
+        return hours
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, zone: str | None) -> str | None:
+        if zone is None:
+            return None
+        zones = {name.lower(): name for name in available_timezones()}
+        if zone.lower() not in zones:
+            raise ValueError('unknown time zone; give an IANA name, such as "Europe/Berlin"')
+        return zones[zone.lower()]
+
+
+class AgentSettings(Typed):
+    model: ModelName | None = None
+    fallbacks: Annotated[list[ModelName], Field(max_length=50)] = Field(default_factory=list)
+    profiles: list[Name] = Field(default_factory=list)
+    """Limits the agent to these keys, for each provider that they name."""
+    instructions: str = ""
+    bootstrap: Location | None = None
+    thinking: Annotated[Thinking, Folded] | None = None
+    max_output_tokens: Count | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    tools: list[Word] = Field(default_factory=list)
+    approve: list[Word] = Field(default_factory=list)
+    workspace: Location | None = None
+    env: list[Variable] = Field(default_factory=list)
+    """Variables that commands get although their names look secret."""
+    if_busy: Annotated[IfBusy, Folded] = "followup"
+    patience: Seconds = 900
+    max_duration: Timeout | None = None
+    max_steps: Count = 200
+    max_total_tokens: Count | None = None
+    max_cost: Dollars | None = None
+    harness: Name = "auto"
+    harness_fallback: Annotated[Literal["builtin", "none"], Folded] = "builtin"
+    plugins: list[Word] = Field(default_factory=list)
+    """Plugins without which the agent must not run."""
+    timeouts: Timeouts = Field(default_factory=Timeouts)
+    rotations: Rotations = Field(default_factory=Rotations)
+    corrections: Corrections = Field(default_factory=Corrections)
+    delegate: Delegation = Field(default_factory=Delegation)
+    heartbeat: Heartbeat = Field(default_factory=Heartbeat)
+
+    @property
+    def routes(self) -> list[str]:
+        return [self.model, *self.fallbacks] if self.model else []

@@ -1,0 +1,52 @@
+"""The field types that the config's sections share."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+)
+
+from outlast.contracts.base import (
+    Name,
+)
+
+
+def _beside_the_config(path: str, info: ValidationInfo) -> str:
+    return str((info.context or {}).get("folder", Path.cwd()) / Path(path).expanduser())
+
+
+def _plain_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("write a whole URL, starting with https:// or http://")
+    if parts.password:
+        raise ValueError("it holds a password; take that out, and name the secret's source instead")
+    return url
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("give the name of an environment variable, not its value")
+    return name
+
+
+def _fit_for_tool_names(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,29}", name):
+        raise ValueError("its tools are named after it, so use up to 30 letters, digits, '-' and '_'")
+    return name
+
+
+Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Location = Annotated[Word, AfterValidator(_beside_the_config)]
+Url = Annotated[Word, AfterValidator(_plain_url)]
+Variable = Annotated[Word, AfterValidator(_variable)]
+Label = Annotated[Name, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
+ServerName = Annotated[Name, AfterValidator(_fit_for_tool_names)]
+Amount = Annotated[int, Field(ge=0, strict=True)]

@@ -1,0 +1,1 @@
+"""Checks images and JSON that users, tools and models supply."""

@@ -1,0 +1,1 @@
+"""Plugins as a worker sees them. Their authors import from `outlast.plugin`."""

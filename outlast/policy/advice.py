@@ -1,0 +1,29 @@
+"""The words that errors and decisions use for people."""
+
+from outlast.contracts.result import Reason
+
+ADVICE: dict[Reason, str] = {
+    "auth": "Replace the key; `outlast keys list` shows each key's state.",
+    "billing": "Add credit, or add another key with `outlast keys add`.",
+    "rate_limit": "Try again later, raise `patience`, or add a key or a fallback model.",
+    **dict.fromkeys(
+        ("overloaded", "server_error", "timeout", "retry_limit"),
+        "Check the provider and its `base_url`, raise `patience`, or add a fallback model.",
+    ),
+    "model_not_found": "Correct the model's name, or choose one that the key may use.",
+    "context_overflow": "Shorten the prompt, or choose a model with a larger window.",
+    "thinking_unsupported": "Choose another `thinking` level or model.",
+    "image_too_large": "Send a smaller image.",
+    "refusal": "Reword the prompt; later turns leave the refused input out.",
+    "bad_request": "Mend what the provider objects to, or add a fallback model.",
+    "compaction_failed": "Try again, or start afresh with `outlast sessions reset`.",
+    "reasoning_only": "Lower `thinking`, raise `max_output_tokens`, or choose another model.",
+    "empty_response": "Reword the prompt, or choose another model.",
+    "invalid_output": "Simplify `output_schema`, or choose another model.",
+}
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s" if seconds >= 10 or not seconds % 1 else f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
