@@ -14,7 +14,7 @@ from outlast.contracts.base import ModelName, explain, unknown
 from outlast.contracts.calls import Tuning
 from outlast.contracts.request import Request
 from outlast.contracts.result import Usage
-from outlast.contracts.steps import CallRef, Plan, RunRef, Selection
+from outlast.contracts.steps import EDITION, CallRef, Plan, RunRef, Selection
 from outlast.errors import ConfigError, InvalidRequest
 from outlast.harnesses.contract import BUILTIN, Query
 from outlast.harnesses.selection import ask, select
@@ -207,6 +207,8 @@ class SetupBuilder:
                     f"`max_cost` needs a price for {route}. Set `models.NAME.price` for its provider."
                 )
         return Plan(
+            edition=EDITION,
+            tenant=self.request.tenant,
             routes=tuple(routes),
             profiles=len(profiles),
             selection=selection,

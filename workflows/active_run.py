@@ -7,7 +7,7 @@ from typing import TypeVar
 from temporalio import workflow
 
 from outlast.contracts.base import Model
-from outlast.contracts.names import PRIORITIES
+from outlast.contracts.launch import priority
 from outlast.contracts.result import Error, Failure, Usage
 from outlast.contracts.steps import DECISION, Decided, Plan, RunRef, Step
 from outlast.policy.state import Recovery
@@ -81,7 +81,7 @@ class ActiveRun:
         self.show(summary)
         timeout_s += TIMEOUT_MARGIN_S
         return steps.regular(
-            step, input, summary, timeout_s=timeout_s, task_queue=lane, priority=PRIORITIES[self.plan.lane]
+            step, input, summary, timeout_s=timeout_s, task_queue=lane, priority=priority(self.plan.lane)
         )
 
     async def sleep(self, seconds: float, summary: str) -> None:

@@ -4,32 +4,28 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from pydantic_core import to_json
 from temporalio import workflow
-from temporalio.common import Priority
 from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 
+from outlast.contracts.launch import launch
 from outlast.contracts.messages import (
     AWAIT_SESSION,
     BUSY_MODE,
-    ID_MEMO,
     MAX_QUEUED_BYTES,
     MAX_QUEUED_PROMPTS,
     SETTLED_MEMO,
-    TRACE_MEMO,
     Backlog,
     Joined,
     Settled,
     Submission,
 )
 from outlast.contracts.names import (
-    PRIORITIES,
     QUEUE_PREFIX,
-    WORKFLOW_TASK_TIMEOUT_S,
+    RunName,
     session_workflow,
     watch_lane,
 )
@@ -127,13 +123,8 @@ class SessionQueue:
         submission, self.child_id = self.waiting[0], None
         try:
             self.busy = await workflow.start_child_workflow(
-                "AgentRun",
-                submission.request | {"id": submission.id},
-                id=session_workflow(self.session),
-                memo={ID_MEMO: submission.id, TRACE_MEMO: submission.trace},
-                task_timeout=timedelta(seconds=WORKFLOW_TASK_TIMEOUT_S),
+                **launch(RunName(self.session, submission.id), submission.request, submission.trace),
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
-                priority=Priority(priority_key=PRIORITIES.get(submission.request.get("lane", "main"))),
             )
         except WorkflowAlreadyStartedError:
             # Only an activity can wait for a workflow that this one did not start.

@@ -49,7 +49,7 @@ async def regular(
     *,
     timeout_s: float,
     task_queue: str | None = None,
-    priority: int | None = None,
+    priority: Priority = Priority.default,
 ) -> Out:
     """On a cancel it waits until the activity has let go of its connection or its processes."""
     output: Out = await workflow.execute_activity(
@@ -62,7 +62,7 @@ async def regular(
         heartbeat_timeout=HEARTBEAT_TIMEOUT,
         retry_policy=RETRY,
         cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-        priority=Priority(priority_key=priority),
+        priority=priority,
     )
     return output
 

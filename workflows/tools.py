@@ -2,15 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import timedelta
 from itertools import groupby
 
 from temporalio import workflow
-from temporalio.common import Priority
 from temporalio.exceptions import ApplicationError, ChildWorkflowError
 
-from outlast.contracts.messages import ID_MEMO
-from outlast.contracts.names import PRIORITIES, WORKFLOW_TASK_TIMEOUT_S, session_workflow, tool_lane
+from outlast.contracts.launch import launch
+from outlast.contracts.names import tool_lane
 from outlast.contracts.request import Request
 from outlast.contracts.result import Result
 from outlast.contracts.steps import COLLECT, SCREEN, SETTLE, TOOL, CallRef, Collect, Invoke, RunRef, Settle
@@ -99,15 +97,10 @@ async def _delegate(run: ActiveRun, call: CallRef, task: Request) -> None:
     result: Result | None = None
     try:
         result = await workflow.execute_child_workflow(
-            "AgentRun",
-            task.but(id=child.id, **run.tally.left(run.plan)).to_wire(),
-            id=session_workflow(child.session),
+            **launch(child.name, task.but(**run.tally.left(run.plan)).to_wire()),
             result_type=Result,
-            memo={ID_MEMO: child.id},
             static_summary=f"sub-agent {task.agent}"[:60],
-            task_timeout=timedelta(seconds=WORKFLOW_TASK_TIMEOUT_S),
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
-            priority=Priority(priority_key=PRIORITIES["subagent"]),
         )
     except ChildWorkflowError as error:
         if isinstance(error.cause, ApplicationError) and error.cause.details:

@@ -1,22 +1,18 @@
 """Hands a prompt to its session: a direct start if it is free, else a place in its queue."""
 
 from contextlib import suppress
-from datetime import timedelta
 
 import temporalio.client
-from temporalio.common import Priority
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from outlast.client.lookup import InQueue, Lookup, Place, Started, if_running
-from outlast.contracts.messages import ID_MEMO, TRACE_MEMO, Settled, Submission
+from outlast.contracts.launch import WORKFLOW_TASK_TIMEOUT, launch
+from outlast.contracts.messages import Settled, Submission
 from outlast.contracts.names import (
-    PRIORITIES,
-    WORKFLOW_TASK_TIMEOUT_S,
     RunName,
     queue_workflow,
-    session_workflow,
 )
-from outlast.contracts.request import Request
+from outlast.contracts.request import Input
 from outlast.contracts.result import Error
 
 # A queue that has a worker continues as new long before these. Temporal's own limits are not far above.
@@ -29,23 +25,12 @@ _UNATTENDED = Error(
 )
 
 
-async def submit(
-    temporal: temporalio.client.Client, task_queue: str, name: RunName, request: Request
-) -> Place:
+async def submit(temporal: temporalio.client.Client, task_queue: str, name: RunName, request: Input) -> Place:
     wire, trace = request.but(id=name.id).to_wire(), _trace_context()
-    timeout = timedelta(seconds=WORKFLOW_TASK_TIMEOUT_S)
     queue = await if_running(temporal, queue_workflow(name.session))
     if queue is None:
         with suppress(WorkflowAlreadyStartedError):
-            run = await temporal.start_workflow(
-                "AgentRun",
-                wire,
-                id=session_workflow(name.session),
-                task_queue=task_queue,
-                memo={ID_MEMO: name.id, TRACE_MEMO: trace},
-                task_timeout=timeout,
-                priority=Priority(priority_key=PRIORITIES[request.lane]),
-            )
+            run = await temporal.start_workflow(**launch(name, wire, trace), task_queue=task_queue)
             return Started(run.result_run_id or "")
         if twin := await Lookup(temporal, name).as_current():
             return twin
@@ -56,7 +41,7 @@ async def submit(
         {},
         id=queue_workflow(name.session),
         task_queue=task_queue,
-        task_timeout=timeout,
+        task_timeout=WORKFLOW_TASK_TIMEOUT,
         start_signal="submit",
         start_signal_args=[Submission(id=name.id, request=wire, trace=trace).model_dump()],
     )

@@ -45,6 +45,7 @@ class Corrections(Typed):
     planning_only: bool = True
     reasoning_only: bool = True
     empty_response: bool = True
+    repetition: bool = True
 
 
 class Delegation(Typed):

@@ -50,6 +50,8 @@ class Verdict(Typed):
 
     call_id: str
     reason: str = Field(default="", max_length=10_000)
+    by: str | None = Field(default=None, max_length=200)
+    """Who decided."""
 
 
 class ClientResult(Typed):

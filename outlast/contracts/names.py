@@ -1,19 +1,14 @@
 """How sessions, runs, workflows and task queues are named."""
 
+from hashlib import sha256
 from typing import NamedTuple, Self
 
-from outlast.contracts.base import Lane
 from outlast.errors import InvalidRequest
 
 TASK_QUEUE = "outlast"
 SESSION_PREFIX = "session:"
 QUEUE_PREFIX = "queue:"
 MAX_NAME_LENGTH = 200
-
-PRIORITIES: dict[Lane, int] = {"main": 1, "subagent": 3, "cron": 5}
-
-# Shorter than Temporal's 10 s, so that a run whose worker died in a workflow task resumes within 10 s.
-WORKFLOW_TASK_TIMEOUT_S = 7
 
 
 def session_workflow(session: str) -> str:
@@ -52,6 +47,11 @@ class RunName(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.session}@{self.id}"
+
+    @property
+    def retry(self) -> "RunName":
+        """The name of the run that resumes this one. It has only one, so to retry twice is to retry once."""
+        return RunName(self.session, f"retry-{sha256(self.id.encode()).hexdigest()[:12]}")
 
     @classmethod
     def parse(cls, name: str) -> Self:

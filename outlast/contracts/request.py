@@ -43,29 +43,12 @@ class ToolSpec(Typed):
     """JSON Schema."""
 
 
-class Request(Typed):
-    """A prompt, and whatever should differ from the agent's config for this run."""
+class Input(Typed):
+    """What starts an `AgentRun`."""
 
-    prompt: str
     id: str | None = None
-    agent: Name | None = None
     model: ModelName | None = None
-    thinking: Annotated[Thinking, Folded] | None = None
-    profile: Name | None = None
-    harness: Name | None = None
-    workspace: str | None = None
-    images: Annotated[list[Image], Field(max_length=100)] = Field(default_factory=list)
-    output_schema: dict[str, Any] | None = None
-    client_tools: Annotated[list[ToolSpec], Field(max_length=128)] = Field(default_factory=list)
-    disable_tools: bool = False
-    lane: Annotated[Lane, Folded] = "main"
     if_busy: Annotated[IfBusy, Folded] | None = None
-    patience: Seconds | None = None
-    max_duration: Timeout | None = None
-    max_steps: Count | None = None
-    max_total_tokens: Count | None = None
-    max_cost: Dollars | None = None
-    origin: dict[str, JsonValue] = Field(default_factory=dict)
 
     @classmethod
     def parse(cls, data: object) -> Self:
@@ -79,6 +62,47 @@ class Request(Typed):
 
     def to_wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
+
+    @field_validator("id")
+    @classmethod
+    def _id_fits_in_a_name(cls, id: str | None) -> str | None:
+        if id is not None and ("@" in id or not is_name(id)):
+            raise ValueError(f"use 1 to {MAX_NAME_LENGTH} printable characters, and no '@'")
+        return id
+
+
+class Resume(Input):
+    """Asks for a new run that goes on from where a failed or aborted one stopped."""
+
+    resume: str
+    """That run's name."""
+
+
+class Request(Input):
+    """A prompt, and whatever should differ from the agent's config for this run."""
+
+    prompt: str
+    agent: Name | None = None
+    thinking: Annotated[Thinking, Folded] | None = None
+    profile: Name | None = None
+    harness: Name | None = None
+    workspace: str | None = None
+    images: Annotated[list[Image], Field(max_length=100)] = Field(default_factory=list)
+    output_schema: dict[str, Any] | None = None
+    client_tools: Annotated[list[ToolSpec], Field(max_length=128)] = Field(default_factory=list)
+    disable_tools: bool = False
+    lane: Annotated[Lane, Folded] = "main"
+    patience: Seconds | None = None
+    max_duration: Timeout | None = None
+    max_steps: Count | None = None
+    max_total_tokens: Count | None = None
+    max_cost: Dollars | None = None
+    origin: dict[str, JsonValue] = Field(default_factory=dict)
+    tenant: str | None = None
+    instructions: str | None = None
+    """Added after the agent's."""
+    tools: list[str] | None = None
+    """A part of the agent's."""
 
     @property
     def size(self) -> int:
@@ -94,13 +118,6 @@ class Request(Typed):
                 f"it has {size:,} bytes, over the limit of 1 MB; put the bulk in a workspace file"
             )
         return prompt
-
-    @field_validator("id")
-    @classmethod
-    def _id_fits_in_a_name(cls, id: str | None) -> str | None:
-        if id is not None and ("@" in id or not is_name(id)):
-            raise ValueError(f"use 1 to {MAX_NAME_LENGTH} printable characters, and no '@'")
-        return id
 
     @model_validator(mode="after")
     def _temporal_can_carry_it(self) -> Self:

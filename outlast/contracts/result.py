@@ -34,6 +34,7 @@ Reason = Literal[
     "compaction_failed",
     "tool_outcome_unknown",
     "harness_error",
+    "denied",
     "terminated",
     "internal",
 ]
@@ -100,6 +101,9 @@ class Result(Model):
     liveness: Liveness = "working"
     failures: list[Failure] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
+    tenant: str | None = None
+    resumes: str | None = None
+    """The run that this one is a retry of."""
 
     @classmethod
     def without_answer(cls, name: RunName, error: Error | None) -> "Result":

@@ -13,6 +13,8 @@ from outlast.contracts.request import Request
 from outlast.contracts.result import Error, Failure, Flaw, PendingCall, Result, Usage
 from outlast.contracts.transcript import Body, SetAside
 
+EDITION = 2
+
 
 class RunRef(Model):
     token: str
@@ -60,6 +62,8 @@ class Selection(Model):
 class Plan(Model):
     """The part of a run's settings that its decisions depend on. The rest stays in the store."""
 
+    edition: int = 1
+    """Of the workflow's order of steps. A run keeps the one that it began with."""
     routes: tuple[str, ...]
     profiles: int = 1
     selection: Selection = Field(default_factory=lambda: Selection(harness="builtin", reason="pinned"))
@@ -78,6 +82,7 @@ class Plan(Model):
     approval_timeout_s: float = 86400
     client_tool_timeout_s: float = 3600
     warnings: tuple[str, ...] = ()
+    tenant: str | None = None
 
     @property
     def builtin(self) -> bool:

@@ -1,7 +1,7 @@
 """The moments at which a plugin is called, and what it is told of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from outlast.contracts.request import Request
@@ -15,6 +15,7 @@ class Event:
     run: str
     agent: str
     origin: Mapping[str, Any]
+    tenant: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

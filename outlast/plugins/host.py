@@ -49,6 +49,9 @@ class PluginHost:
     def trouble(self) -> str:
         return " ".join(f"Plugin {name!r} failed to load: {why}." for name, why in self.failed.items())
 
+    def listens_to(self, kind: type[Event]) -> bool:
+        return any(each is kind for plugin in self.loaded.values() for each, _ in plugin.hooks)
+
     async def notify(self, event: Event) -> None:
         async for _ in self.answers(event):
             pass

@@ -98,6 +98,7 @@ class Tally(Model):
             liveness=liveness,
             failures=list(self.failures),
             warnings=warnings,
+            tenant=plan.tenant,
         )
 
     def to_set_aside(self, error: Error | None) -> SetAside | None:

@@ -70,4 +70,10 @@ class Setup(Model):
 
     def about(self, run: RunRef) -> dict[str, Any]:
         """The fields that every hook's event has."""
-        return {"session": run.session, "run": str(run.name), "agent": self.agent_name, "origin": self.origin}
+        return {
+            "session": run.session,
+            "run": str(run.name),
+            "agent": self.agent_name,
+            "origin": self.origin,
+            "tenant": self.plan.tenant,
+        }

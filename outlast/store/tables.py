@@ -4,6 +4,15 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
+# One row, about the store itself.
+identity = sa.Table(
+    "identity",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    # A migration raises it only if the releases before can no longer work with the schema.
+    sa.Column("oldest_release", sa.Integer, nullable=False),
+)
+
 sessions = sa.Table(
     "sessions",
     metadata,
@@ -19,6 +28,7 @@ sessions = sa.Table(
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("updated_at", sa.Double, nullable=False),
+    sa.Column("tenant", sa.Text),
 )
 
 entries = sa.Table(
@@ -57,6 +67,8 @@ runs = sa.Table(
     sa.Column("at", sa.Double, nullable=False),
     sa.Column("setup", sa.Text),
     sa.Column("result", sa.Text),
+    # Kept until the run completes, for a retry.
+    sa.Column("request", sa.Text),
 )
 
 # What each step of an open run came to. The first write for a key stands.
@@ -82,6 +94,8 @@ spending = sa.Table(
     sa.Column("cache_write", sa.BigInteger, nullable=False),
     sa.Column("cost", sa.Double),
     sa.Column("at", sa.Double, nullable=False),
+    sa.Column("tenant", sa.Text),
+    sa.Column("agent", sa.Text),
 )
 
 profiles = sa.Table(

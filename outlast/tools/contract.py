@@ -25,6 +25,7 @@ class ToolContext:
     origin: Mapping[str, Any] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The worker's variables without any key, for child processes."""
+    tenant: str | None = None
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class Tolerant(PydanticPayloadConverter):
 CONVERTER = DataConverter(payload_converter_class=Tolerant)
 # The import contracts keep these free of I/O. To import them anew for each run would only cost time.
 RUNNER = SandboxedWorkflowRunner(
-    SandboxRestrictions.default.with_passthrough_modules("outlast", "workflows", "pydantic_core")
+    SandboxRestrictions.default.with_passthrough_modules("outlast", "pydantic_core")
 )
 
 

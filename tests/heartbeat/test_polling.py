@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 import pytest
 from temporalio.service import RPCError
 
-from outlast.worker import schedules
 from outlast.config import ConfigFile
 from outlast.contracts.names import queue_workflow
+from outlast.worker import schedules
 from outlast.worker.schedules import HeartbeatSchedule
 from tests.heartbeat import alerts
 from tests.support.provider import BAD_KEY, Say, in_turn

@@ -1,0 +1,22 @@
+"""The store's identity, tenants, and the requests that a retry needs."""
+
+import uuid
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    identity = op.create_table(
+        "identity",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("oldest_release", sa.Integer, nullable=False),
+    )
+    op.bulk_insert(identity, [{"id": uuid.uuid4().hex, "oldest_release": 2}])
+    op.add_column("runs", sa.Column("request", sa.Text))
+    op.add_column("sessions", sa.Column("tenant", sa.Text))
+    op.add_column("spending", sa.Column("tenant", sa.Text))
+    op.add_column("spending", sa.Column("agent", sa.Text))
