@@ -27,6 +27,11 @@ class McpServers:
         self._running: set[Connection] = set()
         """Also holds replaced connections, until their last call has ended."""
 
+    def at_hand(self, name: str, settings: McpServer) -> bool:
+        """Whether `tools` would return at once, with no I/O."""
+        connection = self._current.get(name)
+        return connection is not None and connection.is_up and connection.settings == settings
+
     async def tools(self, name: str, settings: McpServer, environment: Mapping[str, str]) -> list[Tool]:
         """Starts the server if need be, and raises ConfigError if it does not come up."""
         connection = await self._connect(name, settings, environment)

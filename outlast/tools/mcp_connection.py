@@ -48,6 +48,10 @@ class Connection:
     def closed(self) -> bool:
         return self._task.done()
 
+    @property
+    def is_up(self) -> bool:
+        return self._settled.is_set() and not self.retired
+
     async def started(self) -> None:
         await self._settled.wait()
         if self._problem:
