@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, JsonValue, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, Field, JsonValue, ValidationError, field_validator, model_validator
 from pydantic_core import to_json
 
 from outlast.contracts.base import (
@@ -26,6 +26,18 @@ MAX_PROMPT_BYTES = 2**20
 MAX_REQUEST_BYTES = 1_800_000  # Temporal refuses a payload of 2 MiB
 MAX_NESTING = 64
 TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"  # what all four protocols take
+
+
+def _tenant_name(name: str) -> str:
+    """Nothing is folded or trimmed, since two customers must never become one."""
+    if not is_name(name) or name != name.strip():
+        raise ValueError(
+            f"a tenant's name is 1 to {MAX_NAME_LENGTH} printable characters, with no space at either end"
+        )
+    return name
+
+
+TenantName = Annotated[str, AfterValidator(_tenant_name)]
 
 
 class Image(Typed):
@@ -84,7 +96,7 @@ class Request(Input):
     prompt: str
     agent: Name | None = None
     thinking: Annotated[Thinking, Folded] | None = None
-    profile: Name | None = None
+    profile: Annotated[str, Field(min_length=1, max_length=3 * MAX_NAME_LENGTH + 2), Folded] | None = None
     harness: Name | None = None
     workspace: str | None = None
     images: Annotated[list[Image], Field(max_length=100)] = Field(default_factory=list)
@@ -98,11 +110,11 @@ class Request(Input):
     max_total_tokens: Count | None = None
     max_cost: Dollars | None = None
     origin: dict[str, JsonValue] = Field(default_factory=dict)
-    tenant: str | None = None
+    tenant: TenantName | None = None
     instructions: str | None = None
     """Added after the agent's."""
-    tools: list[str] | None = None
-    """A part of the agent's."""
+    tools: Annotated[list[Name], Field(max_length=1000)] | None = None
+    """A part of the agent's, and the most that its sub-agents get."""
 
     @property
     def size(self) -> int:

@@ -12,11 +12,12 @@ from outlast.contracts.steps import Ask
 from outlast.store.database import Database, Work
 from outlast.store.tables import spending
 
-Grouping = Literal["session", "model", "profile"]
+Grouping = Literal["session", "model", "profile", "tenant", "agent"]
 
 
 class Spent(Model):
-    group: dict[Grouping, str]
+    group: dict[Grouping, str | None]
+    """None for calls without a tenant. The first release recorded neither tenant nor agent."""
     calls: int
     usage: Usage
     cost: float | None
@@ -29,7 +30,13 @@ class Spending:
         self._database = database
 
     async def spent(
-        self, by: Sequence[Grouping], *, since: float = 0, session: str | None = None
+        self,
+        by: Sequence[Grouping],
+        *,
+        since: float = 0,
+        until: float | None = None,
+        session: str | None = None,
+        tenant: str | None = None,
     ) -> list[Spent]:
         groups = [spending.c[name] for name in by]
         sums = [sa.func.sum(spending.c[name]).label(name) for name in (*Usage.model_fields, "cost")]
@@ -38,8 +45,12 @@ class Spending:
             sa.select(*groups, *sums, *counts)
             .where(spending.c.at >= since)
             .group_by(*groups)
-            .order_by(*groups)
+            .order_by(*(each.nulls_first() for each in groups))
         )
+        if until is not None:
+            query = query.where(spending.c.at < until)
+        if tenant is not None:
+            query = query.where(spending.c.tenant == tenant)
         if session is not None:
             query = query.where(spending.c.session == session)
         return [

@@ -1,0 +1,61 @@
+"""`[tenants.NAME]`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from outlast.config.fields import Amount
+from outlast.config.providers import KeySource
+from outlast.contracts.base import Folded, Name, Typed, fold, unknown
+
+DEFAULT_TENANT = "default"
+"""The section for each tenant that has none of its own."""
+
+Period = Literal["hour", "day", "month"]
+
+
+class Budget(Typed):
+    """What a tenant may spend in each hour, day or month of the calendar, in UTC."""
+
+    cost: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] | None = None
+    tokens: Amount | None = None
+    per: Annotated[Period, Folded]
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if self.cost is None and self.tokens is None:
+            raise ValueError("give `cost` in US dollars, `tokens`, or both")
+        return self
+
+
+def labelled(sources: Sequence[KeySource]) -> dict[str, KeySource]:
+    """Each by its name, or else its number."""
+    return {source.name or str(number): source for number, source in enumerate(sources, 1)}
+
+
+class TenantSettings(Typed):
+    keys: dict[Name, list[KeySource]] | None = None
+    """By provider. None leaves the tenant on the shared keys."""
+    budget: Budget | None = None
+
+    @field_validator("keys")
+    @classmethod
+    def _keys_are_named_rightly(
+        cls, keys: dict[str, list[KeySource]] | None
+    ) -> dict[str, list[KeySource]] | None:
+        for provider, sources in (keys or {}).items():
+            labels = labelled(sources)
+            if len(labels) < len(sources) or any("@" in label for label in labels):
+                raise ValueError(f"{provider}: give each key a name of its own, without '@'")
+        return keys
+
+
+def check_tenants(tenants: Mapping[str, TenantSettings], providers: Collection[str]) -> None:
+    for name, tenant in tenants.items():
+        if fold(name) == DEFAULT_TENANT != name:
+            raise ValueError(f"tenants.{name}: write {DEFAULT_TENANT!r} in lower case")
+        for provider in tenant.keys or ():
+            # `local` exists only in the embedded worker, but other commands read the same file.
+            if provider not in providers and provider != "local":
+                raise ValueError(f"tenants.{name}.keys: {unknown('provider', provider, providers)}")

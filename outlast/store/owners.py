@@ -1,0 +1,19 @@
+"""A session belongs to the tenant of its first run or import."""
+
+from typing import Protocol
+
+from outlast.errors import InvalidRequest
+
+
+class Owned(Protocol):
+    @property
+    def tenant(self) -> str | None: ...
+
+
+def check_owner(session: Owned | None, tenant: str | None) -> None:
+    """To have no tenant counts as one more. The message names no owner, as it may reach a customer."""
+    if session is not None and session.tenant != tenant:
+        asked = "a request without a tenant" if tenant is None else f"the tenant {tenant!r}"
+        raise InvalidRequest(
+            f"The session does not belong to {asked}. Name the tenant that began it, or use another session."
+        )
