@@ -53,7 +53,7 @@ def of_usage(usage: Usage, cost: float | None) -> Attributes:
         "gen_ai.usage.input_tokens": usage.prompt,  # the conventions count cached tokens in
         "gen_ai.usage.output_tokens": usage.output,
         "gen_ai.usage.cache_read.input_tokens": usage.cache_read,
-        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write,
+        "gen_ai.usage.cache_write.input_tokens": usage.cache_write,
         "outlast.cost": cost,
     }
 
