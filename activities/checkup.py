@@ -1,0 +1,12 @@
+"""A worker's answer to `outlast doctor`."""
+
+from temporalio import activity
+
+from outlast.activities.services import Activities
+from outlast.contracts.checkup import REPORT, WorkerReport
+
+
+class Checkups(Activities):
+    @activity.defn(name=REPORT.name)
+    async def report(self, _: None) -> WorkerReport:
+        return WorkerReport(identity=activity.client().identity)
