@@ -11,6 +11,7 @@ from outlast.config.agents import AgentSettings
 from outlast.config.fields import ServerName, Word
 from outlast.config.mcp import McpServer
 from outlast.config.providers import Provider
+from outlast.config.tenants import TenantSettings, check_tenants
 from outlast.contracts.base import (
     Count,
     Name,
@@ -19,6 +20,7 @@ from outlast.contracts.base import (
     Typed,
     unknown,
 )
+from outlast.contracts.request import TenantName
 
 
 class Lanes(Typed):
@@ -47,6 +49,7 @@ class Config(Typed):
     agents: dict[Name, AgentSettings] = Field(default_factory=dict)
     providers: dict[Name, Provider] = Field(default_factory=dict)
     mcp: dict[ServerName, McpServer] = Field(default_factory=dict)
+    tenants: dict[TenantName, TenantSettings] = Field(default_factory=dict)
     lanes: Lanes = Field(default_factory=Lanes)
     worker: WorkerSettings = Field(default_factory=WorkerSettings)
     local: Local = Field(default_factory=Local)
@@ -61,4 +64,5 @@ class Config(Typed):
             for other in agent.delegate.agents:
                 if other not in self.agents:
                     raise ValueError(f"agents.{name}.delegate.agents: {unknown('agent', other, self.agents)}")
+        check_tenants(self.tenants, self.providers)
         return self

@@ -98,6 +98,16 @@ spending = sa.Table(
     sa.Column("agent", sa.Text),
 )
 
+# Each tenant's spending summed for every hour, day and month, so that a budget's check reads one row.
+totals = sa.Table(
+    "totals",
+    metadata,
+    sa.Column("tenant", sa.Text, primary_key=True),
+    sa.Column("period", sa.Text, primary_key=True),
+    sa.Column("tokens", sa.BigInteger, nullable=False),
+    sa.Column("cost", sa.Double, nullable=False),
+)
+
 profiles = sa.Table(
     "profiles",
     metadata,

@@ -20,3 +20,10 @@ def upgrade() -> None:
     op.add_column("sessions", sa.Column("tenant", sa.Text))
     op.add_column("spending", sa.Column("tenant", sa.Text))
     op.add_column("spending", sa.Column("agent", sa.Text))
+    op.create_table(
+        "totals",
+        sa.Column("tenant", sa.Text, primary_key=True),
+        sa.Column("period", sa.Text, primary_key=True),
+        sa.Column("tokens", sa.BigInteger, nullable=False),
+        sa.Column("cost", sa.Double, nullable=False),
+    )
