@@ -7,26 +7,20 @@ from pathlib import Path
 from outlast.contracts.result import REASONS
 from outlast.policy.failover import failover
 
-OURS = {"none": None, "": None, "format": "bad_request"}
+OURS = {"format": "bad_request"}
+GIVES_UP = ("surface_error", "return_error_payload")
 
 agreed, differ = 0, []
 for row in csv.DictReader(Path(sys.argv[1]).read_text().splitlines()):
     reason = OURS.get(row["failover_reason"], row["failover_reason"])
-    if reason not in (None, *REASONS):
-        continue
     flag = {name: value == "true" for name, value in row.items()}
+    # The policy is asked only about a call that failed for a known reason. The workflow handles the rest.
+    if reason not in REASONS or not flag["failover_failure"] or flag["aborted"] or flag["external_abort"]:
+        continue
     decided = failover(
-        row["stage"],
-        reason,
-        has_fallback=flag["fallback_configured"],
-        can_rotate=not flag["profile_rotated"],
-        failed=flag["failover_failure"],
-        timed_out=flag["timed_out"],
-        during_compaction=flag["timed_out_during_compaction"],
-        aborted=flag["aborted"],
-        external_abort=flag["external_abort"],
+        row["stage"], reason, has_fallback=flag["fallback_configured"], can_rotate=not flag["profile_rotated"]
     )
-    if decided == (row["action"], OURS.get(row["reason"], row["reason"])):
+    if decided == (None if row["action"] in GIVES_UP else row["action"]):
         agreed += 1
     else:
         differ.append(f"{row}: {decided}")

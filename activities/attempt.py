@@ -52,7 +52,9 @@ class Attempts(Activities):
 
         reply = with_unique_ids(reply.but(model=ask.route, prefix=seen.prefix), live.entries)
         replied = review(reply, live.length + 1, setup, seen, ask.run.token)
-        replied = replied.but(cost=call.cost(reply.usage), side_effects=turn.side_effects)
+        replied = replied.but(
+            cost=call.cost(reply.usage), side_effects=turn.side_effects, position=live.length + 1
+        )
         pin = [remembering(ask.run, lambda state: state.but(harness=harness))] * (
             live.state.harness != harness
         )

@@ -9,8 +9,18 @@ from temporalio import activity
 from outlast.activities.services import Activities
 from outlast.content import schemas
 from outlast.contracts.base import Model
-from outlast.contracts.result import Error, Failure, Result
-from outlast.contracts.steps import DECISION, FINISH, RECORD, Decided, Finish, Record, RunRef
+from outlast.contracts.result import Error, Result
+from outlast.contracts.steps import (
+    DECISION,
+    FINISH,
+    RECORD,
+    REMEMBER,
+    Decided,
+    Finish,
+    Record,
+    Ruling,
+    RunRef,
+)
 from outlast.contracts.transcript import Body, Note, Reply
 from outlast.plugins.hooks import RunEnded
 from outlast.runs.setup import Setup
@@ -28,10 +38,15 @@ class _Recorded(Model):
 
 class Records(Activities):
     @activity.defn(name=DECISION.name)
-    async def decision(self, decided: Decided) -> Failure:
-        """Its result puts the decision into the history, where the UI and watchers find it."""
-        log.warning(decided.why, extra={"fields": {"failure": decided.failure.model_dump()}})
-        return decided.failure
+    async def decision(self, decided: Decided) -> Ruling:
+        """Its result puts the decision into the history, where the UI, watchers and a replay find it."""
+        log.warning(decided.summary, extra={"fields": {"failure": decided.failure.model_dump()}})
+        return Ruling(**dict(decided.failure), why=decided.why, step=decided.step)
+
+    @activity.defn(name=REMEMBER.name)
+    async def remember(self, answer: bool) -> bool:
+        """Puts a policy's yes or no into the history."""
+        return answer
 
     @activity.defn(name=RECORD.name)
     async def record(self, record: Record) -> bool:

@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 class Preparation(Activities):
     @activity.defn(name=PREPARE.name)
     async def prepare(self, begin: Begin) -> Prepared:
+        if begin.invalid:
+            raise InvalidRequest(begin.invalid)
         run, request = begin.run, begin.request
         state = await take_over(self.store, run.session, run.token)
         if result := await self.store.runs.result(run.name):

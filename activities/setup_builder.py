@@ -29,6 +29,9 @@ from outlast.store.transcripts import SessionState
 from outlast.tools import delegate, files
 from outlast.tools.workspace import inside, refuse_if_exposed, workspace_for
 
+# Few enough events for a new worker to replay within one workflow task.
+LONG_HISTORY = 2000
+
 _OVERRIDES = ("model", "thinking", "patience", "max_duration", "max_steps", "max_total_tokens", "max_cost")
 _SMALL_MODEL = (
     "This run uses a small local model, which is only for trying Outlast out. "
@@ -208,6 +211,8 @@ class SetupBuilder:
                 )
         return Plan(
             edition=EDITION,
+            agent=self.name,
+            long_history=LONG_HISTORY,
             tenant=self.request.tenant,
             routes=tuple(routes),
             profiles=len(profiles),

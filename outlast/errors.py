@@ -4,6 +4,7 @@ OutlastError
 ├── InvalidRequest       the caller must change what it asked for
 ├── ConfigError          the operator must change the config or the keys
 ├── StoreError           the store cannot be read or written
+├── StoreMismatch        the store lacks what a run has written to it
 ├── TemporalUnreachable
 ├── StartError, DownloadError   of the embedded services, in outlast.local.errors
 ├── NotFound             no such run, session, checkpoint or pending call
@@ -30,6 +31,10 @@ class ConfigError(OutlastError):
 
 class StoreError(OutlastError):
     pass
+
+
+class StoreMismatch(OutlastError):
+    reason = "store_mismatch"  # which the workflow reports as `config`, with `replay_invalid`
 
 
 class TemporalUnreachable(OutlastError):

@@ -77,7 +77,7 @@ async def steered(rig):
 async def continued(rig):
     rig.configure('tools = ["ls"]')
     rig.script(in_turn(call("ls"), "Done."))
-    with patch("outlast.workflows.calls.LONG_HISTORY", 12):
+    with patch("outlast.activities.setup_builder.LONG_HISTORY", 12):
         await rig.run()
 
 

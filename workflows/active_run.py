@@ -1,15 +1,15 @@
 """A run as its workflow knows it: the plan, the tally, and whether it must stop."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from temporalio import workflow
 
 from outlast.contracts.base import Model
 from outlast.contracts.launch import priority
 from outlast.contracts.result import Error, Failure, Usage
-from outlast.contracts.steps import DECISION, Decided, Plan, RunRef, Step
+from outlast.contracts.steps import DECISION, Decided, Plan, Ruling, RunRef, Step
 from outlast.policy.state import Recovery
 from outlast.policy.tally import Tally
 from outlast.workflows import steps
@@ -70,9 +70,9 @@ class ActiveRun:
         # Indented, so that the UI's Markdown shows a model's words as they are.
         workflow.set_current_details("\n".join(f"    {' '.join(line.split())}" for line in lines))
 
-    def local(self, step: Step[In, Out], input: In, summary: str) -> Awaitable[Out]:
+    def local(self, step: Step[In, Out], input: In, summary: str | None = None) -> Awaitable[Out]:
         self.check()
-        return steps.local(step, input, summary)
+        return steps.local(step, input, summary, heartbeat_timeout_s=self.plan.heartbeat_timeout_s)
 
     def regular(
         self, step: Step[In, Out], input: In, summary: str, timeout_s: float, lane: str | None = None
@@ -81,7 +81,13 @@ class ActiveRun:
         self.show(summary)
         timeout_s += TIMEOUT_MARGIN_S
         return steps.regular(
-            step, input, summary, timeout_s=timeout_s, task_queue=lane, priority=priority(self.plan.lane)
+            step,
+            input,
+            summary,
+            timeout_s=timeout_s,
+            task_queue=lane,
+            priority=priority(self.plan.lane),
+            heartbeat_timeout_s=self.plan.heartbeat_timeout_s,
         )
 
     async def sleep(self, seconds: float, summary: str) -> None:
@@ -92,13 +98,24 @@ class ActiveRun:
     def note(self, **changes: object) -> None:
         self.tally = self.tally.but(**changes)
 
+    def wrote(self, position: int | None = None) -> None:
+        """Notes an entry of the transcript, so that a store that has lost it is found out."""
+        self.ref = self.ref.but(length=position or self.ref.length + 1)
+
+    def risk(self) -> Callable[[bool], None]:
+        """Begins a step that counts as a side effect, until the returned function says whether it had one."""
+        before = self.tally.replay_invalid
+        self.note(replay_invalid=True)
+        return lambda had_one: self.note(replay_invalid=before or had_one)
+
     def spend(self, usage: Usage, cost: float | None) -> None:
         self.tally = self.tally.spending(usage, cost)
 
-    async def report(self, failure: Failure, why: str, wait_s: float) -> None:
-        """Puts a failure and its cure in the result, the history and the log."""
-        self.check()
-        self.tally = self.tally.failing(failure)
-        summary = f"{failure.reason} → {why}"
-        decided = Decided(run=self.ref, failure=failure, why=summary, wait_s=wait_s)
-        await self.local(DECISION, decided, summary)
+    async def report(
+        self, failure: Failure, why: str, wait_s: float, step: dict[str, Any] | None = None
+    ) -> Ruling:
+        """Puts a failure and its cure in the history, the result and the log. Returns the history's."""
+        decided = Decided(run=self.ref, failure=failure, why=why, wait_s=wait_s, step=step)
+        ruling = await self.local(DECISION, decided, decided.summary)
+        self.tally = self.tally.failing(Failure.model_validate(ruling.model_dump(exclude={"step"})))
+        return ruling

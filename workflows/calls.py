@@ -12,9 +12,6 @@ from outlast.workflows.inbox import Inbox
 
 A = TypeVar("A", bound=Ask)
 
-# Short enough for a new worker to replay within one workflow task.
-LONG_HISTORY = 2000
-
 
 class Faulted(Exception):
     def __init__(self, fault: Fault) -> None:
@@ -25,29 +22,28 @@ async def attempt(run: ActiveRun, inbox: Inbox, state: Recovery) -> Replied:
     run.recovery = state
     await inbox.take_in_steering(run)
     info = workflow.info()
-    if info.is_continue_as_new_suggested() or info.get_current_history_length() > LONG_HISTORY:
+    if info.is_continue_as_new_suggested() or info.get_current_history_length() > run.plan.long_history:
         raise Outgrown
     harness = "" if run.plan.builtin else f" · {run.plan.selection.harness}"
-    # Until a plugin harness reports, nobody knows what its turn has done.
-    was_invalid = run.tally.replay_invalid
-    run.note(replay_invalid=was_invalid or not run.plan.builtin)
+    had_side_effects = run.risk()  # until a plugin harness reports, nobody knows what its turn has done
+    if run.plan.builtin:
+        had_side_effects(False)
     try:
         reply = await call_model(
             run, ATTEMPT, Ask(**ask(run, state)), f"attempt {{}}{harness}", run.plan.attempt_timeout_s
         )
     except Faulted as failed:
-        fault = failed.fault
-        run.note(
-            replay_invalid=was_invalid or fault.side_effects, bad_image=fault.diagnosis.rejected == "image"
-        )
+        had_side_effects(failed.fault.side_effects)
+        run.note(bad_image=failed.fault.diagnosis.rejected == "image")
         raise
+    had_side_effects(reply.side_effects)
+    run.wrote(reply.position)
     run.note(
         steps=run.tally.steps + 1,
         model=state.route,
         profile=state.profile,
         last_call_usage=reply.usage,
         progress=reply.report or run.tally.progress,
-        replay_invalid=was_invalid or reply.side_effects,
     )
     run.check()
     return reply

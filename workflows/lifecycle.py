@@ -2,26 +2,28 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from temporalio import workflow
-from temporalio.exceptions import ApplicationError, FailureError
+from temporalio.exceptions import ApplicationError, FailureError, is_cancelled_exception
 
 from outlast.contracts.messages import ID_MEMO, RESULT_MEMO
-from outlast.contracts.names import SESSION_PREFIX, checked_session, is_name
-from outlast.contracts.request import Request
+from outlast.contracts.names import SESSION_PREFIX, RunName, checked_session, is_name
+from outlast.contracts.request import Request, Resume
 from outlast.contracts.result import Error, Result, Status
 from outlast.contracts.steps import FINISH, PREPARE, Begin, Finish, RunRef
 from outlast.errors import InvalidRequest
 from outlast.policy.advice import duration
 from outlast.policy.state import Recovery
-from outlast.policy.tally import Tally, limit_error
+from outlast.policy.tally import Ending, Tally, limit_error
 from outlast.workflows import steps
 from outlast.workflows.active_run import ActiveRun, Carried, Ended, Outgrown
 
+Out = TypeVar("Out")
 Work = Callable[[ActiveRun], Coroutine[Any, Any, None]]
 
-PREPARE_TIMEOUT_S = 300
+PREPARE_TIMEOUT_S = FINISH_TIMEOUT_S = 300
 _CARRIED = "carried"
 
 
@@ -68,31 +70,37 @@ class Lifecycle:
 
     async def _live(self, input: Sequence[Any], work: Work) -> Result | Carried:
         try:
-            begun = await self._begin(input)
+            begun = await _unless_aborted(self._begin(input))
         except InvalidRequest as error:
             return Result.without_answer(self._ref.name, Error(reason="invalid_request", message=str(error)))
         except FailureError as error:
             return Result.without_answer(self._ref.name, steps.error_of(error))
+        if begun is None:  # it may have taken the session by now
+            return await self._finish(
+                Finish(run=self._ref, result=Result.without_answer(self._ref.name, None))
+            )
         if isinstance(begun, Result):
             return begun
         self._ref, self._run = begun.ref, (run := ActiveRun(begun))
         try:
             await _until_halted(run, work)
-            ending: Error | bool = True
+            ending = Ending("completed")
         except Outgrown:
             return run.carried()
         except Ended as ended:
-            ending = ended.error or False
-        return await self._finish(run, ending)
+            ending = Ending.without_answer(ended.error)
+        run.show("finishing")
+        result = run.tally.result(run.ref.name, run.plan, ending)
+        return await self._finish(
+            Finish(run=run.ref, result=result, set_aside=run.tally.to_set_aside(ending.error))
+        )
 
     async def _begin(self, input: Sequence[Any]) -> Carried | Result:
         info = workflow.info()
         given = input[0] if len(input) == 1 else None
         if info.continued_run_id and isinstance(given, dict) and _CARRIED in given:
             return Carried.model_validate(given[_CARRIED])
-        named = (given.get("id") if isinstance(given, dict) else None) or workflow.memo_value(ID_MEMO, None)
-        if isinstance(named, str) and is_name(named) and "@" not in named:
-            self._ref = self._ref.but(id=named)
+        self._ref = self._ref.but(id=_id_of(given) or self._ref.id)
         if workflow.memo_value(ID_MEMO, None) != self._ref.id:
             workflow.upsert_memo({ID_MEMO: self._ref.id})
         if not info.workflow_id.startswith(SESSION_PREFIX):
@@ -100,33 +108,67 @@ class Lifecycle:
                 f"The workflow ID names the session, so it must begin with {SESSION_PREFIX!r}."
             )
         checked_session(self._ref.session)
-        begin = Begin(run=self._ref, request=Request.parse(given) if self._prompted else None)
+        begin = _beginning(self._ref, given) if self._prompted else Begin(run=self._ref)
         prepared = await steps.local(PREPARE, begin, "prepare", PREPARE_TIMEOUT_S)
         if not (plan := prepared.plan):
             assert prepared.result
             return prepared.result
-        deadline = plan.max_duration_s and workflow.time() + plan.max_duration_s
         return Carried(
-            ref=self._ref, plan=plan, tally=Tally(), recovery=Recovery.start(plan), deadline=deadline
+            ref=prepared.ref or self._ref,
+            plan=plan,
+            tally=Tally(replay_invalid=prepared.replay_invalid),
+            recovery=Recovery.start(plan),
+            deadline=plan.max_duration_s and workflow.time() + plan.max_duration_s,
         )
 
-    async def _finish(self, run: ActiveRun, ending: Error | bool) -> Result:
-        run.show("finishing")
-        result = run.tally.result(run.ref.name, run.plan, ending)
-        finish = Finish(
-            run=run.ref,
-            result=result,
-            set_aside=run.tally.to_set_aside(result.error),
-            prompted=self._prompted,
-        )
+    async def _finish(self, finish: Finish) -> Result:
+        result = finish.result
+        summary = f"finish: {result.error.reason if result.error else result.status}"
         try:
-            return await steps.local(
-                FINISH, finish, f"finish: {result.error.reason if result.error else result.status}"
-            )
+            return await steps.local(FINISH, finish.but(prompted=self._prompted), summary, FINISH_TIMEOUT_S)
         except FailureError as error:  # the session's next run closes what is left open
-            return (
-                run.tally.result(run.ref.name, run.plan, steps.error_of(error)) if ending is True else result
-            )
+            result = result.but(replay_invalid=result.replay_invalid or steps.lost_its_store(error))
+            if result.status != "completed":
+                return result
+            return result.but(status="failed", error=steps.error_of(error), liveness="blocked")
+
+
+def _id_of(given: Any) -> str | None:
+    """The id that the caller chose, as far as it can be read from input that is not yet checked."""
+    fields = given if isinstance(given, dict) else {}
+    if isinstance(resumed := fields.get("resume"), str):
+        with suppress(InvalidRequest):
+            return RunName.parse(resumed).retry.id
+    named = fields.get("id") or workflow.memo_value(ID_MEMO, None)
+    return named if isinstance(named, str) and is_name(named) and "@" not in named else None
+
+
+def _beginning(ref: RunRef, given: Any) -> Begin:
+    try:
+        if isinstance(given, dict) and given.get("resume") is not None:
+            return Begin(run=ref, resume=Resume.parse(given))
+        return Begin(run=ref, request=Request.parse(given))
+    except InvalidRequest as error:
+        if not isinstance(given, dict):  # which no release takes
+            raise
+        return Begin(run=ref, invalid=str(error))
+
+
+async def _unless_aborted(beginning: Coroutine[Any, Any, Out]) -> Out | None:
+    """A local activity runs to its end, so only a slow beginning is cut short."""
+    task = asyncio.create_task(beginning)
+    await asyncio.sleep(0)  # lets it name the run, even if the abort came first
+    await workflow.wait_condition(lambda: task.done() or workflow.cancellation_reason() is not None)
+    if task.done():
+        return task.result()
+    task.cancel()
+    await workflow.wait_condition(task.done)
+    try:
+        return task.result()
+    except (asyncio.CancelledError, FailureError) as error:
+        if is_cancelled_exception(error):
+            return None
+        raise
 
 
 async def _until_halted(run: ActiveRun, work: Work) -> None:
@@ -145,6 +187,8 @@ async def _until_halted(run: ActiveRun, work: Work) -> None:
         task.cancel()
         await workflow.wait_condition(task.done)
     failure = None if task.cancelled() else task.exception()
+    if isinstance(failure, FailureError) and steps.lost_its_store(failure):
+        run.note(replay_invalid=True)
     run.check()  # an abort wins over whatever the work came to
     if isinstance(failure, FailureError):
         raise Ended(steps.error_of(failure))

@@ -6,13 +6,14 @@ Nothing is decided here. `outlast.policy` decides, and this carries it out.
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from pydantic import TypeAdapter
 from temporalio import workflow
 
 from outlast.contracts.calls import Diagnosis
-from outlast.contracts.result import Failure
-from outlast.contracts.steps import AUTH_PROFILE, RECORD, Fault, KeyLookup, Record, Replied
-from outlast.policy import corrections, overflow, routes
-from outlast.policy.recovery import decide
+from outlast.contracts.result import Failure, Flaw
+from outlast.contracts.steps import AUTH_PROFILE, RECORD, REMEMBER, Fault, KeyLookup, Record, Replied
+from outlast.policy import corrections, first_release, overflow, routes
+from outlast.policy.recovery import decide, within_limits
 from outlast.policy.state import NextStep, Recovery
 from outlast.workflows.active_run import ActiveRun, Ended
 from outlast.workflows.calls import Faulted, attempt
@@ -21,6 +22,8 @@ from outlast.workflows.inbox import Inbox
 from outlast.workflows.tools import run_tools
 
 Call = Callable[[Recovery], Awaitable[Replied]]
+
+_NEXT_STEP = TypeAdapter(NextStep)
 
 
 async def take_turn(run: ActiveRun, inbox: Inbox) -> None:
@@ -33,14 +36,7 @@ async def take_turn(run: ActiveRun, inbox: Inbox) -> None:
         if reply.calls:
             await run_tools(run, inbox, reply.calls)
             loops.state = loops.state.after_progress()
-        elif reply.flaw and (
-            decision := corrections.correct(run.plan, loops.state, reply.flaw, reply.flaw_detail)
-        ):
-            await loops.carry_out(
-                decision,
-                Diagnosis(reason=reply.flaw, message=corrections.describe(reply.flaw, reply.flaw_detail)),
-            )
-        else:
+        elif not (reply.flaw and await loops.correct(reply.flaw, reply.flaw_detail)):
             return
 
 
@@ -49,15 +45,13 @@ class Loops:
         self.run, self.state = run, state
 
     async def serve(self, call: Call) -> Replied:
-        while True:  # while there is patience left
-            while route := self.state.route:  # L1: the model, then each fallback
-                while await self.auth_profile(route):  # L2: keys, mends and compaction
-                    try:
-                        return await call(self.state)  # L3: one API call
-                    except Faulted as failed:
-                        await self.recover(failed.fault)
-            await self.run.sleep(max(self.state.wake_at - workflow.time(), 0.001), self.state.waiting_for)
-            self.state = routes.awake(self.run.plan, self.state)
+        while True:  # L1: the model, then each fallback, and all again after a wait
+            route = self.state.route
+            while await self.auth_profile(route):  # L2: keys, mends and compaction
+                try:
+                    return await call(self.state)  # L3: one API call
+                except Faulted as failed:
+                    await self.recover(failed.fault)
 
     async def auth_profile(self, route: str) -> str | None:
         """The key to use, or None once the route has been left."""
@@ -70,33 +64,59 @@ class Loops:
         return self.state.profile if self.state.route == route else None
 
     async def recover(self, fault: Fault) -> None:
-        decision = decide(self.run.plan, self.state, fault, workflow.time(), workflow.random().random())
-        await self.carry_out(decision, fault.diagnosis)
+        run = self.run
+        given = run.plan, self.state, fault, workflow.time(), workflow.random().random()
+        decision = await self.carry_out(
+            fault.diagnosis, decide(*given), partial(first_release.decide, *given)
+        )
         if decision.compact and fault.sizes:
-            summaries = Loops(self.run, overflow.for_summary(self.state))
-            if refusal := await compact(self.run, summaries, decision.compact, fault.sizes.room):
-                self.state, fault = overflow.not_cured(self.state, fault, refusal)
+            rules = first_release if run.plan.edition == 1 else overflow
+            summaries = Loops(run, rules.for_summary(self.state))
+            if refusal := await compact(run, summaries, decision.compact, fault.sizes.room):
+                self.state, fault = rules.not_cured(self.state, fault, refusal)
                 await self.recover(fault)
             else:
                 self.state = overflow.after_compaction(self.state)
 
-    async def carry_out(self, decision: NextStep, diagnosis: Diagnosis) -> None:
-        run, before, self.state = self.run, self.state, decision.state
+    async def correct(self, flaw: Flaw, detail: str) -> bool:
+        """False if the reply is to be delivered as it is."""
+        run = self.run
+        given = run.plan, self.state, flaw, detail
+        decision, unrecorded = corrections.correct(*given), partial(first_release.correct, *given)
+        if not (unrecorded() if run.plan.edition == 1 else await run.local(REMEMBER, decision is not None)):
+            return False
+        diagnosis = Diagnosis(reason=flaw, message=corrections.describe(flaw, detail))
+        await self.carry_out(diagnosis, decision or NextStep(self.state, "correct", "ask again"), unrecorded)
+        return True
+
+    async def carry_out(
+        self, diagnosis: Diagnosis, decision: NextStep, unrecorded: Callable[[], NextStep | None]
+    ) -> NextStep:
+        """Records a decision, and carries out what the history then holds: in a replay, the earlier one.
+
+        `unrecorded` is what the first release decided, for its histories.
+        """
+        run = self.run
+        decision = within_limits(run.plan, run.tally, decision)
         failure = Failure(
-            model=before.current,
-            profile=before.profile,
+            model=self.state.route,
+            profile=self.state.profile,
             reason=diagnosis.reason,
             message=diagnosis.message,
             retry_after_s=diagnosis.retry_after_s,
             action=decision.action,
         )
-        wait_s = decision.delay_s if self.state.route else max(self.state.wake_at - workflow.time(), 0)
-        await run.report(failure, decision.why, wait_s)
+        step = _NEXT_STEP.dump_python(decision, mode="json")
+        ruling = await run.report(failure, decision.why, decision.delay_s, step)
+        decision = _NEXT_STEP.validate_python(ruling.step) if ruling.step else unrecorded() or decision
+
+        self.state, run.tally = decision.state, run.tally.warning(decision.warning)
         if decision.error:
             raise Ended(decision.error)
         if decision.mark:
-            await run.local(
-                RECORD, Record(run=run.ref, key=f"mark:{run.tally.calls}", body=decision.mark), decision.why
-            )
+            record = Record(run=run.ref, key=f"mark:{run.tally.calls}", body=decision.mark)
+            await run.local(RECORD, record, decision.why)
+            run.wrote()
         if decision.delay_s:
-            await run.sleep(decision.delay_s, f"{decision.why} ({diagnosis.reason})")
+            await run.sleep(decision.delay_s, f"{decision.why} ({decision.cause or diagnosis.reason})")
+        return decision

@@ -2,10 +2,20 @@
 
 import re
 from collections.abc import Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
 
 
 class Model(BaseModel):
@@ -14,6 +24,22 @@ class Model(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+
+_is_stored: ContextVar[bool] = ContextVar("is_stored", default=False)
+
+
+class Stored(Model):
+    """Holds what a person once typed. A newer worker may have written it, so unknown fields are dropped."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _leniently(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        before = _is_stored.set(True)
+        try:
+            return validate(data)
+        finally:
+            _is_stored.reset(before)
 
 
 class Typed(Model):
@@ -28,6 +54,8 @@ class Typed(Model):
         for spelling, value in data.items():
             name = fold(str(spelling))
             if name not in cls.model_fields:
+                if _is_stored.get():
+                    continue
                 raise ValueError(unknown("key", spelling, cls.model_fields))
             if name in fields:
                 raise ValueError(f"{name!r} is given twice, in different spellings; keep one")
@@ -78,6 +106,8 @@ def _model_name(value: Any) -> Any:
     return f"{fold(provider)}/{model.strip()}"
 
 
+Open = GetPydanticSchema(lambda _, handler: handler(str))
+"""For a `Literal` to which a newer release may add values."""
 Folded = BeforeValidator(fold)
 Name = Annotated[str, Field(min_length=1, max_length=200), Folded]
 ModelName = Annotated[str, BeforeValidator(_model_name)]

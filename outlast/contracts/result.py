@@ -1,11 +1,11 @@
 """The outcome of a run, and what it says of itself while it works."""
 
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from outlast.contracts.base import Model
+from outlast.contracts.base import Model, Open
 from outlast.contracts.names import RunName
 
 ProviderReason = Literal[
@@ -22,10 +22,10 @@ ProviderReason = Literal[
     "refusal",
     "bad_request",
 ]
-Flaw = Literal["planning_only", "reasoning_only", "empty_response", "invalid_output"]
-Reason = Literal[
+_Flaw = Literal["planning_only", "reasoning_only", "empty_response", "invalid_output"]
+_Reason = Literal[
     ProviderReason,
-    Flaw,
+    _Flaw,
     "invalid_request",
     "config",
     "queue_full",
@@ -38,10 +38,15 @@ Reason = Literal[
     "terminated",
     "internal",
 ]
-REASONS: tuple[Reason, ...] = get_args(Reason)
-Action = Literal["retry", "mend", "correct", "compact", "rotate_profile", "fallback_model", "wait", "fail"]
-StopReason = Literal["end", "length"]
-Liveness = Literal["working", "blocked", "paused", "abandoned"]
+REASONS: tuple[_Reason, ...] = get_args(_Reason)
+
+Flaw = Annotated[_Flaw, Open]
+Reason = Annotated[_Reason, Open]
+Action = Annotated[
+    Literal["retry", "mend", "correct", "compact", "rotate_profile", "fallback_model", "wait", "fail"], Open
+]
+StopReason = Annotated[Literal["end", "length"], Open]
+Liveness = Annotated[Literal["working", "blocked", "paused", "abandoned"], Open]
 
 
 class Usage(Model):
@@ -118,7 +123,7 @@ class PendingCall(Model):
     call_id: str
     name: str
     arguments: dict[str, Any]
-    needs: Literal["approval", "result"]
+    needs: Annotated[Literal["approval", "result"], Open]
     deadline: datetime | None = None
 
 

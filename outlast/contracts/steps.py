@@ -2,18 +2,20 @@
 transcript, so that history grows by the same few bytes at every step."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AliasChoices, Field
 
-from outlast.contracts.base import Lane, Model
+from outlast.contracts.base import Lane, Model, Open, Stored
 from outlast.contracts.calls import Diagnosis, Tuning
 from outlast.contracts.names import RunName
-from outlast.contracts.request import Request
+from outlast.contracts.request import Request, Resume
 from outlast.contracts.result import Error, Failure, Flaw, PendingCall, Result, Usage
 from outlast.contracts.transcript import Body, SetAside
 
 EDITION = 2
+# A busy server can hold an activity heartbeat up for 4 s, and a dead worker's run must go on within 10.
+HEARTBEAT_TIMEOUT_S = 7
 
 
 class RunRef(Model):
@@ -21,6 +23,10 @@ class RunRef(Model):
     """The id of its first execution. The store takes writes only from the token that holds the session."""
     session: str
     id: str
+    store: str | None = None
+    """The id of the store that the run began in."""
+    length: int = 0
+    """The transcript is known to have at least this many entries."""
 
     @property
     def name(self) -> RunName:
@@ -34,9 +40,13 @@ class OfRun(Model):
 # Before the first call
 
 
-class Begin(OfRun):
-    request: Request | None
-    """None for a compaction that an operator asked for."""
+class Begin(OfRun, Stored):
+    """With none of these, it is a compaction that an operator asked for."""
+
+    request: Request | None = None
+    resume: Resume | None = None
+    invalid: str | None = None
+    """What is wrong with the input. The activity refuses it, so that a replay need not judge it again."""
 
 
 class Candidate(Model):
@@ -48,13 +58,16 @@ class Candidate(Model):
 
 class Selection(Model):
     harness: str
-    reason: Literal[
-        "pinned",
-        "forced_builtin",
-        "forced_plugin",
-        "forced_plugin_fallback_to_builtin",
-        "auto_plugin",
-        "auto_builtin_fallback",
+    reason: Annotated[
+        Literal[
+            "pinned",
+            "forced_builtin",
+            "forced_plugin",
+            "forced_plugin_fallback_to_builtin",
+            "auto_plugin",
+            "auto_builtin_fallback",
+        ],
+        Open,
     ]
     candidates: tuple[Candidate, ...] = ()
 
@@ -67,7 +80,7 @@ class Plan(Model):
     routes: tuple[str, ...]
     profiles: int = 1
     selection: Selection = Field(default_factory=lambda: Selection(harness="builtin", reason="pinned"))
-    lane: Lane = "main"
+    lane: Annotated[Lane, Open] = "main"
     tuning: Tuning = Field(default_factory=Tuning)
     patience_s: float = 900
     rotation_caps: dict[str, int] = Field(default_factory=dict)
@@ -82,7 +95,12 @@ class Plan(Model):
     approval_timeout_s: float = 86400
     client_tool_timeout_s: float = 3600
     warnings: tuple[str, ...] = ()
+    agent: str | None = None
     tenant: str | None = None
+    resumes: str | None = None
+    heartbeat_timeout_s: float = HEARTBEAT_TIMEOUT_S
+    long_history: int = 2000
+    """The number of events after which it continues as new."""
 
     @property
     def builtin(self) -> bool:
@@ -93,6 +111,10 @@ class Prepared(Model):
     plan: Plan | None = None
     result: Result | None = None
     """In place of a plan, when a run of this name has ended before."""
+    ref: RunRef | None = None
+    """The run's reference, now that it has a place in a store."""
+    replay_invalid: bool = False
+    """Of the run that it resumes."""
 
 
 # Keys
@@ -147,9 +169,13 @@ class Replied(Model):
     cost: float | None = None
     calls: tuple[CallRef, ...] = ()
     flaw: Flaw | None = None
+    flaw_kind: str | None = None
+    """Finer than `flaw`, whose values the first release's client must know."""
     flaw_detail: str = ""
     report: str | None = None
     side_effects: bool = False
+    position: int | None = None
+    """Of the reply in the transcript."""
     offset: int = 0
     """For a summary: how much of the text is now covered."""
 
@@ -165,6 +191,14 @@ class Sizes(Model):
     """What a compaction may count on, on the scale of our own estimate."""
 
 
+class Repetition(Model):
+    """The same calls, made again and again with the same results."""
+
+    tools: tuple[str, ...]
+    times: int
+    failing: bool
+
+
 class Fault(Model):
     """The first detail of a failed attempt's error."""
 
@@ -175,7 +209,18 @@ class Fault(Model):
     predicted: bool = False
     """No call was made, since it could not have worked."""
     refreshable: bool = False
+    repetition: Repetition | None = None
+    cut_short: bool = False
+    """A summary stopped before its end."""
     side_effects: bool = False
+
+
+class Ruling(Failure):
+    """A failure and what was decided about it, as the history holds them. The first release left out both."""
+
+    why: str | None = None
+    step: dict[str, Any] | None = None
+    """The policy's `NextStep`, which a replay carries out whatever the policy would say by then."""
 
 
 class Decided(OfRun):
@@ -183,6 +228,11 @@ class Decided(OfRun):
     why: str
     wait_s: float = 0
     """How long the run will now sleep."""
+    step: dict[str, Any] | None = None
+
+    @property
+    def summary(self) -> str:
+        return f"{self.failure.reason} → {self.why}"
 
 
 class Record(OfRun):
@@ -190,7 +240,7 @@ class Record(OfRun):
     body: Body
 
 
-class Steer(OfRun):
+class Steer(OfRun, Stored):
     request: Request
 
 
@@ -209,7 +259,7 @@ class Invoked(Model):
     """Ends the run."""
 
 
-class Screened(Model):
+class Screened(Stored):
     """Empty when the call was refused, and has its result."""
 
     pending: PendingCall | None = None
@@ -231,18 +281,21 @@ class Collect(OfRun):
 
 # Compaction
 
-Trigger = Literal["threshold", "overflow", "timeout", "manual"]
-CompactionClass = Literal[
-    "no_compactable_entries",
-    "below_threshold",
-    "already_compacted_recently",
-    "live_context_still_exceeds_target",
-    "guard_blocked",
-    "summary_failed",
-    "timeout",
-    "provider_error_4xx",
-    "provider_error_5xx",
-    "unknown",
+Trigger = Annotated[Literal["threshold", "overflow", "timeout", "manual"], Open]
+CompactionClass = Annotated[
+    Literal[
+        "no_compactable_entries",
+        "below_threshold",
+        "already_compacted_recently",
+        "live_context_still_exceeds_target",
+        "guard_blocked",
+        "summary_failed",
+        "timeout",
+        "provider_error_4xx",
+        "provider_error_5xx",
+        "unknown",
+    ],
+    Open,
 ]
 
 
@@ -279,6 +332,8 @@ class Summarise(Ask):
     offset: int
     draft: int | None
     """The number of the request that made the summary so far."""
+    shorter: int = 0
+    """How often a summary that was cut short has been asked for again."""
 
 
 class Commit(OfRun):
@@ -302,6 +357,9 @@ class Finish(OfRun):
     """False when the run only compacted."""
 
 
+SLOW = "slow"
+"""The type of the error by which a local activity asks to be run as a regular one."""
+
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out")
 
@@ -312,20 +370,25 @@ class Step(Generic[In, Out]):
 
     name: str
     returns: type[Out]
+    marked: bool = False
+    """Clients read its result from a local activity's marker, so it leaves one however it was run."""
+    abortable: bool = False
+    """An abort need not wait for it."""
 
 
-PREPARE = Step[Begin, Prepared]("prepare", Prepared)
-AUTH_PROFILE = Step[KeyLookup, KeyStock]("auth_profile", KeyStock)
+PREPARE = Step[Begin, Prepared]("prepare", Prepared, marked=True, abortable=True)
+AUTH_PROFILE = Step[KeyLookup, KeyStock]("auth_profile", KeyStock, abortable=True)
 ATTEMPT = Step[Ask, Replied]("attempt", Replied)
-DECISION = Step[Decided, Failure]("decision", Failure)
+DECISION = Step[Decided, Ruling]("decision", Ruling)
+REMEMBER = Step[bool, bool]("remember", bool)
 RECORD = Step[Record, bool]("record", bool)
 STEER = Step[Steer, bool]("steer", bool)
 TOOL = Step[Invoke, Invoked]("tool", Invoked)
-SCREEN = Step[Invoke, Screened]("screen_call", Screened)
+SCREEN = Step[Invoke, Screened]("screen_call", Screened, marked=True, abortable=True)
 SETTLE = Step[Settle, Invoked]("settle_call", Invoked)
-COLLECT = Step[Collect, Result]("collect_child", Result)
-SURVEY = Step[Survey, CompactionState]("plan_compaction", CompactionState)
+COLLECT = Step[Collect, Result]("collect_child", Result, marked=True)
+SURVEY = Step[Survey, CompactionState]("plan_compaction", CompactionState, marked=True, abortable=True)
 SUMMARISE = Step[Summarise, Replied]("compaction", Replied)
-COMMIT = Step[Commit, CompactionState]("commit_compaction", CompactionState)
+COMMIT = Step[Commit, CompactionState]("commit_compaction", CompactionState, marked=True)
 HARNESS_COMPACT = Step[Ask, Replied]("harness_compaction", Replied)
 FINISH = Step[Finish, Result]("finish", Result)

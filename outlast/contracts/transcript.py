@@ -1,10 +1,10 @@
 """The provider-neutral transcript: messages, and marks that change how earlier ones are shown."""
 
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import Field
+from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag
 
-from outlast.contracts.base import Model
+from outlast.contracts.base import Model, Open, Stored
 from outlast.contracts.request import Image
 from outlast.contracts.result import StopReason, Usage
 
@@ -37,7 +37,11 @@ class ToolCall(Model):
 Part = Annotated[Text | Reasoning | ToolCall, Field(discriminator="type")]
 
 
-class Prompt(Model):
+def _known_parts(parts: Any) -> Any:
+    return [p for p in parts if not isinstance(p, dict) or p.get("type") in ("text", "reasoning", "call")]
+
+
+class Prompt(Stored):
     kind: Literal["prompt"] = "prompt"
     text: str
     images: tuple[Image, ...] = ()
@@ -45,7 +49,7 @@ class Prompt(Model):
 
 class Reply(Model):
     kind: Literal["reply"] = "reply"
-    parts: tuple[Part, ...] = ()
+    parts: Annotated[tuple[Part, ...], BeforeValidator(_known_parts)] = ()
     model: str = ""
     """As `provider/model`."""
     api: str = ""
@@ -68,7 +72,7 @@ class Reply(Model):
         )
 
 
-class ToolResult(Model):
+class ToolResult(Stored):
     kind: Literal["result"] = "result"
     call_id: str
     text: str
@@ -110,7 +114,7 @@ class SetAside(Model):
     """
 
     kind: Literal["set_aside"] = "set_aside"
-    what: Literal["input", "reasoning", "images", "earlier_images"]
+    what: Annotated[Literal["input", "reasoning", "images", "earlier_images"], Open]
 
 
 class Shrink(Model):
@@ -121,7 +125,26 @@ class Shrink(Model):
     """The longest side in pixels that the provider said it takes."""
 
 
-Body = Annotated[Message | Note | Correction | Summary | SetAside | Shrink, Field(discriminator="kind")]
+class Foreign(Model):
+    """An entry of a kind that a newer release has added. It is kept whole, and no model is shown it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: str
+
+
+_Known = Message | Note | Correction | Summary | SetAside | Shrink
+_KINDS = {each.model_fields["kind"].default for each in get_args(_Known)}
+
+
+def _familiarity(body: Any) -> str:
+    return "known" if (body.get("kind") if isinstance(body, dict) else body.kind) in _KINDS else "foreign"
+
+
+Body = Annotated[
+    Annotated[_Known, Field(discriminator="kind"), Tag("known")] | Annotated[Foreign, Tag("foreign")],
+    Discriminator(_familiarity),
+]
 
 
 class Entry(NamedTuple):

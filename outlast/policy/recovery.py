@@ -8,6 +8,7 @@ from outlast.policy.mending import mend
 from outlast.policy.overflow import make_room, overflow_error
 from outlast.policy.routes import fall_back, give_up, next_route, wait_or_give_up
 from outlast.policy.state import Closed, NextStep, Recovery
+from outlast.policy.tally import Tally
 
 OUTAGES = ("overloaded", "server_error", "timeout")
 KEY_FAULTS = (*BENCH_REASONS, "config")  # `config`: it cannot be read
@@ -43,6 +44,13 @@ def decide(plan: Plan, state: Recovery, fault: Fault, now: float, jitter: float)
     )
 
 
+def within_limits(plan: Plan, tally: Tally, decision: NextStep) -> NextStep:
+    """Failed calls are billed too, so no cure is tried once the run has spent what it may."""
+    if not decision.error and (limit := tally.overspent(plan)):
+        return NextStep(decision.state, "fail", "give up", error=limit)
+    return decision
+
+
 def _error(state: Recovery, fault: Fault) -> Error:
     if fault.diagnosis.reason == "context_overflow":
         return overflow_error(state, fault)
@@ -54,10 +62,7 @@ def _at_the_retry_limit(plan: Plan, state: Recovery, error: Error) -> NextStep:
         reason="retry_limit", message=f"{state.failures} calls in a row failed, the last: {error.message}"
     )
     state = state.noting(closed=Closed(error=spent))
-    if (
-        failover("retry_limit", error.reason, has_fallback=bool(next_route(plan, state))).exit
-        == "fallback_model"
-    ):
+    if failover("retry_limit", error.reason, has_fallback=bool(next_route(plan, state))):
         return fall_back(plan, state.but(failures=0))
     return give_up(state, spent)
 
@@ -104,9 +109,7 @@ def _fail_over(
         reason,
         has_fallback=fallback is not None,
         can_rotate=spare and not capped,
-        timed_out=reason == "timeout",
-        during_compaction=state.summarising,
-    ).exit:
+    ):
         case "rotate_profile":
             rotated = state.noting(rotations=here.rotations + (cap is not None)).but(profile=None)
             return NextStep(rotated, "rotate_profile", "try another key")

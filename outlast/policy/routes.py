@@ -49,10 +49,9 @@ def wait_or_give_up(plan: Plan, state: Recovery, now: float, jitter: float) -> N
     if first and now < deadline and dues[first] <= deadline:
         wait = max(dues[first] - now, SHORTEST_WAIT_S)
         wait += jitter * min(max(wait / 10, SHORTEST_WAIT_S), MOST_JITTER_S)
-        routes = state.routes | {first: state.on(first).but(closed=closed[first].but(due=dues[first]))}
-        why = f"wait {duration(wait)} for {first}"
-        asleep = state.but(route=None, profile=None, failures=0, routes=routes, wake_at=now + wait)
-        return NextStep(asleep.but(waiting_for=f"{why} ({closed[first].error.reason})"), "wait", why)
+        due = {first} | {r for r, each in closed.items() if each.due is not None and each.due <= now + wait}
+        why, cause = f"wait {duration(wait)} for {first}", closed[first].error.reason
+        return NextStep(_reopened(plan, state, due), "wait", why, delay_s=wait, cause=cause)
     if probe := _probe(state):
         return probe
     if first is None:
@@ -65,14 +64,13 @@ def wait_or_give_up(plan: Plan, state: Recovery, now: float, jitter: float) -> N
     return give_up(state, closed[state.current].error, late)
 
 
-def awake(plan: Plan, state: Recovery) -> Recovery:
-    """Opens the routes that have come due."""
-    due = {
-        route: state.on(route).but(closed=None, tried=(), rotations=0)
-        for route, closed in _closed_routes(state).items()
-        if closed.due is not None and closed.due <= state.wake_at
+def _reopened(plan: Plan, state: Recovery, due: set[str]) -> Recovery:
+    """The state after a wait, by which time these routes are due."""
+    routes = {
+        route: standing.but(closed=None, tried=(), rotations=0) if route in due else standing
+        for route, standing in state.routes.items()
     }
-    state = state.but(routes=state.routes | due)
+    state = state.but(routes=routes, profile=None, failures=0)
     return state.but(route=next_route(plan, state))
 
 

@@ -1,14 +1,15 @@
 """All that recovery remembers, as one value."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from pydantic import AliasChoices, Field
 
 from outlast.contracts.base import Model, Thinking
 from outlast.contracts.calls import Tuning
-from outlast.contracts.result import Action, Error, Flaw
+from outlast.contracts.result import Action, Error, Flaw, Reason
 from outlast.contracts.steps import NotCompacted, Plan, Trigger
-from outlast.contracts.transcript import Correction, SetAside, Shrink
+from outlast.contracts.transcript import Body
 
 
 class Closed(Model):
@@ -38,8 +39,7 @@ class Standing(Model):
 
 
 class Recovery(Model):
-    route: str | None
-    """None during a wait."""
+    route: str
     profile: str | None = None
     """None until a key is looked up."""
     tunings: dict[str, Tuning] = Field(default_factory=dict)
@@ -49,8 +49,6 @@ class Recovery(Model):
     routes: dict[str, Standing] = Field(default_factory=dict)
     failures: int = 0
     troubled_since: float | None = None
-    wake_at: float = 0
-    waiting_for: str = ""
     rejected: tuple[str, ...] = ()
     """Keys that this run found revoked or out of credit."""
     refreshed: tuple[str, ...] = ()
@@ -69,7 +67,6 @@ class Recovery(Model):
 
     @property
     def current(self) -> str:
-        assert self.route is not None, "no route is in use during a wait"
         return self.route
 
     @property
@@ -94,14 +91,22 @@ class Recovery(Model):
         return self.but(tunings=self.tunings | {self.current: self.tuning.but(**changes)})
 
 
-class NextStep(NamedTuple):
+@dataclass(frozen=True)
+class NextStep:
+    """A decision. The history records it, so a field may be added with a default, but never changed."""
+
     state: Recovery
+    """Once the step has been carried out."""
     action: Action
     why: str
     """For people: what happens next."""
     delay_s: float = 0
-    mark: Correction | SetAside | Shrink | None = None
+    cause: Reason | None = None
+    """Of the delay, if that is not the failure at hand."""
+    mark: Body | None = None
     """To append to the transcript."""
     compact: Trigger | None = None
     error: Error | None = None
     """Ends the run."""
+    warning: str | None = None
+    """For the result."""

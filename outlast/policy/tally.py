@@ -1,5 +1,8 @@
 """What a run has done and spent so far, and the limits on that."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 from pydantic import Field
 
 from outlast.contracts.base import Model
@@ -11,6 +14,7 @@ from outlast.contracts.transcript import SetAside
 # A result must fit in one payload, so a very long list loses its middle.
 FIRST_FAILURES, LAST_FAILURES = 50, 200
 MAX_FAILURE_CHARS = 700
+MAX_WARNINGS = 50
 
 _LIVENESS: dict[Reason, Liveness] = {
     "reasoning_only": "abandoned",
@@ -23,6 +27,22 @@ _SET_ASIDE: dict[Reason, SetAside] = {
     "context_overflow": SetAside(what="input"),
     "image_too_large": SetAside(what="images"),
 }
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Literal["completed", "failed", "aborted"]
+    error: Error | None = None
+
+    @classmethod
+    def without_answer(cls, error: Error | None) -> "Ending":
+        return cls("failed" if error else "aborted", error)
+
+    @property
+    def liveness(self) -> Liveness:
+        if self.status == "completed":
+            return "working"
+        return _LIVENESS.get(self.error.reason, "blocked") if self.error else "blocked"
 
 
 class Tally(Model):
@@ -56,9 +76,17 @@ class Tally(Model):
         kept = failures[:FIRST_FAILURES] + failures[-LAST_FAILURES:]
         return self.but(failures=kept, unlisted_failures=self.unlisted_failures + 1)
 
+    def warning(self, text: str | None) -> "Tally":
+        is_new = text and text not in self.warnings and len(self.warnings) < MAX_WARNINGS
+        return self.but(warnings=(*self.warnings, text)) if is_new else self
+
     def limit_reached(self, plan: Plan) -> Error | None:
+        if self.steps >= plan.max_steps:
+            return limit_error("max_steps", f"{self.steps} of {plan.max_steps}")
+        return self.overspent(plan)
+
+    def overspent(self, plan: Plan) -> Error | None:
         for name, used, limit in (
-            ("max_steps", self.steps, plan.max_steps),
             ("max_total_tokens", self.usage.total, plan.max_total_tokens),
             ("max_cost", self.known_cost, plan.max_cost),
         ):
@@ -71,22 +99,17 @@ class Tally(Model):
         spent = {"max_total_tokens": self.usage.total, "max_cost": self.known_cost}
         return {name: limit - used for name, used in spent.items() if (limit := getattr(plan, name))}
 
-    def result(self, name: RunName, plan: Plan, ending: Error | bool) -> Result:
-        """`ending` is an error, or whether the run was completed rather than aborted."""
-        error = ending if isinstance(ending, Error) else None
-        liveness = (
-            "working" if ending is True else _LIVENESS.get(error.reason, "blocked") if error else "blocked"
-        )
+    def result(self, name: RunName, plan: Plan, ending: Ending) -> Result:
         warnings = [*plan.warnings, *self.warnings]
-        if ending is True and self.model not in (None, plan.routes[0]):
+        if ending.status == "completed" and self.model not in (None, plan.routes[0]):
             warnings.append(f"The fallback {self.model} answered in place of {plan.routes[0]}.")
         if self.unlisted_failures:
             warnings.append(f"{self.unlisted_failures} more failures show only in the run's history.")
         return Result(
             run=str(name),
             session=name.session,
-            status="completed" if ending is True else "failed" if error else "aborted",
-            error=error,
+            status=ending.status,
+            error=ending.error,
             model=self.model,
             profile=self.profile,
             harness=plan.selection.harness,
@@ -94,11 +117,12 @@ class Tally(Model):
             last_call_usage=self.last_call_usage,
             cost=self.known_cost if self.priced else None,
             compactions=self.compactions,
-            replay_invalid=self.replay_invalid or liveness in ("abandoned", "paused"),
-            liveness=liveness,
+            replay_invalid=self.replay_invalid or ending.liveness in ("abandoned", "paused"),
+            liveness=ending.liveness,
             failures=list(self.failures),
             warnings=warnings,
             tenant=plan.tenant,
+            resumes=plan.resumes,
         )
 
     def to_set_aside(self, error: Error | None) -> SetAside | None:

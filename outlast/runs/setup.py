@@ -9,7 +9,7 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from outlast.config import AgentSettings, McpServer, Provider
-from outlast.contracts.base import Model
+from outlast.contracts.base import Model, Stored
 from outlast.contracts.request import Request, ToolSpec
 from outlast.contracts.steps import CallRef, Plan, RunRef
 from outlast.policy.context import Frame
@@ -26,7 +26,7 @@ class Offered(Model):
     fails_if_unknown: bool = False
 
 
-class Setup(Model):
+class Setup(Stored):
     plan: Plan
     agent_name: str
     agent: AgentSettings

@@ -8,7 +8,7 @@ from outlast.contracts.calls import Diagnosis, Tuning
 from outlast.contracts.result import ProviderReason
 from outlast.contracts.steps import Fault, KeyStock, NotCompacted, Plan, Sizes
 from outlast.policy import cooldowns, overflow, routes
-from outlast.policy.failover import failover, retry_limit
+from outlast.policy.failover import retry_limit
 from outlast.policy.recovery import decide
 from outlast.policy.state import Recovery
 
@@ -32,8 +32,6 @@ def play(plan, provider, keys=1, sizes=None, dice=None):
         return cooldowns.stock(profiles, benches.values(), state.route, now)
 
     while len(decisions) < 20_000:
-        if state.route is None:
-            now, state = state.wake_at, routes.awake(plan, state)
         fault = None
         if state.profile is None:
             state, fault = routes.take_key(state, stock())
@@ -63,14 +61,6 @@ def actions(decisions):
 @pytest.mark.parametrize(("profiles", "limit"), [(0, 32), (1, 32), (2, 40), (17, 160), (50, 160)])
 def test_the_retry_limit_grows_with_the_profiles(profiles, limit):
     assert retry_limit(profiles) == limit
-
-
-@pytest.mark.parametrize("stage", ["retry_limit", "prompt", "assistant"])
-def test_an_external_abort_wins_at_every_stage(stage):
-    assert (
-        failover(stage, "rate_limit", has_fallback=True, can_rotate=True, external_abort=True).exit
-        == "surface_error"
-    )
 
 
 def test_the_backoff_doubles_from_two_seconds_to_sixty_and_ends_with_patience():
