@@ -5,6 +5,7 @@ import json
 from outlast.contracts.transcript import (
     Body,
     Correction,
+    Foreign,
     Note,
     Prompt,
     Reply,
@@ -31,5 +32,7 @@ def worded(body: Body) -> tuple[str, str]:
             return body.kind, body.text
         case SetAside():
             return "mark", f"Later requests leave out the {body.what.replace('_', ' ')} above."
+        case Foreign():
+            return body.kind, "A newer release of Outlast wrote this entry."
         case Shrink():
             return "mark", "Later requests send the images above at a smaller size."

@@ -4,8 +4,8 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadCodec
 
-import workflows.calls
 from outlast import Client, NotFound, events
+from outlast.activities import setup_builder
 from outlast.client.event_stream import ShownText
 from outlast.contracts.messages import Snapshot
 from tests.support.provider import BAD_KEY, Say, call, in_turn, rate_limit
@@ -96,7 +96,7 @@ async def test_a_wait_has_its_end_and_an_abort_stops_it(rig):
 
 
 async def test_a_run_is_told_whole_across_continue_as_new(rig, monkeypatch):
-    monkeypatch.setattr(workflows.calls, "LONG_HISTORY", 12)
+    monkeypatch.setattr(setup_builder, "LONG_HISTORY", 12)
     await rig.serve('tools = ["ls"]')
     rig.script(in_turn(call("ls"), call("ls"), "Done."))
     run = await rig.start()
