@@ -159,7 +159,7 @@ class Telemetry(worker.Interceptor):
         failure = decided.failure
         details = {
             "outlast.profile": failure.profile,
-            "outlast.why": decided.why,
+            "outlast.why": decided.summary,
             "outlast.message": failure.message,
             "outlast.retry_after_s": failure.retry_after_s,
             "outlast.wait_s": decided.wait_s or None,
