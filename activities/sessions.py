@@ -9,8 +9,9 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from outlast.activities.services import Activities
 from outlast.activities.takeover import take_over
+from outlast.client.lookup import if_running
 from outlast.contracts.messages import AWAIT_SESSION, BUSY_MODE, EDIT_SESSION, Edit
-from outlast.contracts.names import SESSION_PREFIX, session_workflow
+from outlast.contracts.names import SESSION_PREFIX, queue_workflow, session_workflow
 from outlast.errors import ConfigError
 from outlast.harnesses.contract import HarnessSession
 from outlast.store.sessions import Session
@@ -44,8 +45,10 @@ class SessionSteps(Activities):
         info, sessions = activity.info(), self.store.sessions
         key, new_id = (info.workflow_id or "").removeprefix(SESSION_PREFIX), info.workflow_run_id or ""
         before = await sessions.current(key)
-        if before and edit.idle_since is not None and before.updated_at.timestamp() > edit.idle_since:
-            return False
+        if before and edit.idle_since is not None:
+            was_used = before.updated_at.timestamp() > edit.idle_since
+            if was_used or await if_running(activity.client(), queue_workflow(key)):
+                return False
         await take_over(self.store, key)
         match edit.action:
             case "reset":

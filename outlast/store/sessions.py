@@ -66,6 +66,12 @@ class Sessions:
         )
         return await self._database.read(lambda db: [_session(row) for row in db.execute(query)])
 
+    async def idle(self, since: float, *, after: str = "", limit: int | None = None) -> list[str]:
+        """The keys of the sessions that were last used by that time, in order, from the one `after` on."""
+        key = sessions.c.current_key
+        query = sa.select(key).where(key > after, sessions.c.updated_at <= since).order_by(key).limit(limit)
+        return await self._database.read(lambda db: list(db.scalars(query)))
+
     async def find(self, key_or_id: str) -> Session:
         return await self._database.read(lambda db: _session(_find(db, key_or_id)))
 
