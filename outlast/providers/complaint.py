@@ -57,7 +57,9 @@ _QUOTED = re.compile(r"""(?<![\w\\])(?:'(?:[^']|(?<=\w)'(?=\w))*'|"(?:[^"\\]|\\.
 _NAMES_A_MESSAGE = re.compile(r"""(?:(?:message|msg|error|code|type|status|detail)\\?['"]: ?|\bb)$""")
 _PARAMETER = re.compile(
     r"[\w.\[\]]*(reasoning|thinking|thought|effort|tokens|temperature|stream_options|cache_control|cache_key"
-    r"|signature|image|encrypted|budget_|output_config|tool_use|tool_result|tool_call)[\w.\[\]]*"
+    r"|signature|image|encrypted|budget_|output_config|tool_use|tool_result|tool_call"
+    r"|response_?format|json_schema|text\.format|response_?mime|response_?(json_?)?schema)[\w.\[\]]*"
+    r"|tools\[\d[\w.\[\]]*|contents\[[\w.\[\]]*function_(call|response)"
     r"|(messages|input)[\w.\[\]]*(content|output|text)|\d+|adaptive|enabled|disabled|system|user|tool|inputs|include"
 )
 
@@ -71,6 +73,8 @@ class Complaint:
     sentences: list[str] = field(default_factory=list)
     codes: list[str] = field(default_factory=list)
     figures: dict[str, str] = field(default_factory=dict)
+    quotas: dict[str, str] = field(default_factory=dict)
+    """The sizes of those of Google's quotas that were exceeded, by their ids."""
 
     @cached_property
     def prose(self) -> str:
@@ -92,6 +96,8 @@ class Complaint:
             for each in value[:10]:
                 self._gather(name, each, depth - 1)
         elif isinstance(value, dict):
+            if name == "violations":
+                self.quotas[as_label(value.get("quotaId"))] = as_label(value.get("quotaValue"))
             if name == "headers":  # OpenRouter's place for those of the provider behind it
                 self.headers |= {key.lower(): as_label(each) for key, each in value.items()}
             elif name in _NESTS or (name in _PROSE and not (name == "message" and "role" in value)):

@@ -85,12 +85,17 @@ def _seconds(text: str, now: datetime) -> float | None:
         if number < 1e9:
             return number
         return (number / 1000 if number > 1e12 else number) - now.timestamp()  # a Unix time
-    if re.fullmatch(_DURATION, text):
-        return sum(
-            float(amount) * factor
-            for amount, unit in re.findall(_AMOUNT, text)
-            for names, factor in _UNITS.items()
-            if re.fullmatch(names, unit)
-        )
     moment = _moment(text)
-    return (moment - now).total_seconds() if moment else None
+    return (moment - now).total_seconds() if moment else duration_s(text)
+
+
+def duration_s(text: str) -> float | None:
+    """Reads such as "250ms" and "2 hours and 5 minutes"."""
+    if not re.fullmatch(_DURATION, text):
+        return None
+    return sum(
+        float(amount) * factor
+        for amount, unit in re.findall(_AMOUNT, text)
+        for names, factor in _UNITS.items()
+        if re.fullmatch(names, unit)
+    )

@@ -12,7 +12,7 @@ from outlast.providers.transport import PROTOCOLS, encode
 
 Json = dict[str, Any]
 
-APIS = tuple(PROTOCOLS)
+APIS: tuple[Api, ...] = ("openai-chat", "openai-responses", "anthropic", "gemini")
 KEY = "sk-test-0123456789"
 TOOLS = (ToolSpec(name="exec"), ToolSpec(name="ls"))
 IMAGE = Image(media_type="image/png", data="cGl4ZWxz")
