@@ -7,15 +7,17 @@ import re
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import keyring
+from pydantic import SecretStr, model_validator
 
 from outlast.config import Config, KeySource, Provider
 from outlast.config.known import KNOWN
+from outlast.config.tenants import TenantSettings
 from outlast.errors import ConfigError
 from outlast.secrets import redaction
 
@@ -23,6 +25,17 @@ KEYCHAIN_SERVICE = "outlast"
 MAX_KEY_CHARS = 16_384
 COMMAND_TIMEOUT_S = 30
 TOKEN_LIFE_S = 300
+LONGEST_WORD = 15
+
+
+class GivenKey(KeySource):
+    """A key that a `resolve_tenant` hook returned."""
+
+    key: SecretStr
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        return self
 
 
 class Profile(NamedTuple):
@@ -38,6 +51,8 @@ def profiles_of(name: str, provider: Provider, allowed: Collection[str] = ()) ->
 
 
 def describe(source: KeySource) -> str:
+    if isinstance(source, GivenKey):
+        return "the answer of the resolve_tenant hook"
     if source.env:
         return f"the variable {source.env}"
     if source.file:
@@ -46,7 +61,21 @@ def describe(source: KeySource) -> str:
 
 
 def clean(text: str, origin: str) -> str:
-    """The key in what someone saved or pasted."""
+    """The key in what someone saved or pasted. Redaction knows it from then on."""
+    key = _key_in(text, origin)
+    redaction.remember(key)
+    return key
+
+
+def read_given(source: GivenKey) -> str:
+    """A customer may have typed a mere word, and to redact that would garble every other tenant's text."""
+    key = _key_in(source.key.get_secret_value(), describe(source))
+    if not (key.isalpha() and len(key) <= LONGEST_WORD):
+        redaction.remember(key)
+    return key
+
+
+def _key_in(text: str, origin: str) -> str:
     key = text.strip()
     if len(key) > 1 and key[0] == key[-1] and key[0] in "'\"":
         key = key[1:-1].strip()
@@ -59,12 +88,16 @@ def clean(text: str, origin: str) -> str:
             f"Found more than a key in {origin}: several words or lines, or characters that no key has. "
             "Keep the key alone, as UTF-8 text."
         )
-    redaction.remember(key)
     return key
 
 
 class Keys:
-    def __init__(self) -> None:
+    def __init__(self, before_waiting: Callable[[], None] = lambda: None) -> None:
+        """`before_waiting` comes ahead of whatever can be slow: a key command, or the keychain."""
+        self._before_waiting = before_waiting
+        self._tenants_learnt: object = None
+        self._keychain_learnt: set[str] = set()
+        self._learning = asyncio.Lock()
         self._tokens: dict[str, tuple[float, str]] = {}
         self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -72,14 +105,28 @@ class Keys:
         """Raises ConfigError if it cannot be had. `fresh` runs a key command again."""
         if source is None:
             return None
+        if isinstance(source, GivenKey):
+            return read_given(source)
         if source.env:
             return clean(os.environ.get(source.env, ""), describe(source))
-        if source.command is None:
-            return await asyncio.to_thread(_fetch, source)
-        asked, command = time.monotonic(), repr(source.command)
-        async with self._fetching[command]:
+        if source.command:
+            return await self._token(source, time.monotonic() - (0 if fresh else TOKEN_LIFE_S))
+        if source.keychain:
+            self._before_waiting()
+        return await asyncio.to_thread(_fetch, source)
+
+    async def _token(self, source: KeySource, newer_than: float) -> str:
+        command = repr(source.command)
+
+        def cached() -> str | None:
             fetched, token = self._tokens.get(command, (None, ""))
-            if fetched is None or fetched < asked - (0 if fresh else TOKEN_LIFE_S):
+            return token if fetched is not None and fetched >= newer_than else None
+
+        if token := cached():
+            return token
+        self._before_waiting()
+        async with self._fetching[command]:
+            if not (token := cached()):
                 self._tokens.pop(command, None)  # or a failed refresh would leave the key looking usable
                 token = await asyncio.to_thread(_fetch, source)
                 self._tokens[command] = time.monotonic(), token
@@ -105,17 +152,40 @@ class Keys:
         """Makes every key within reach known to redaction, also those that no run has used yet."""
         variables = [name for usual in KNOWN.values() for name in usual.key_variables]
         variables += [server.token_env for server in config.mcp.values() if server.token_env]
-        variables += [source.env for source in _sources(config.providers) if source.env]
         for name in (*variables, "TEMPORAL_API_KEY"):
             redaction.remember_variable(name)
-        for source in _sources(config.providers):
-            if source.command is None:
+        await self._learn(_sources(config.providers))
+        # There may be thousands, so these are read once for each version of the config, and when used.
+        if config.tenants and self._tenants_learnt is not config.tenants:
+            self._before_waiting()
+            async with self._learning:
+                if self._tenants_learnt is not config.tenants:
+                    await self._learn(_tenant_sources(config.tenants))
+                    self._tenants_learnt = config.tenants
+
+    async def _learn(self, sources: Iterable[KeySource]) -> None:
+        for source in sources:
+            if source.env:
+                redaction.remember_variable(source.env)
+            if source.command is None and source.keychain not in self._keychain_learnt:
                 with suppress(ConfigError):
                     await self.read(source)
+                if source.keychain:
+                    self._keychain_learnt.add(source.keychain)
 
 
 def key_files(providers: Mapping[str, Provider]) -> list[Path]:
     return [Path(source.file) for source in _sources(providers) if source.file]
+
+
+def all_key_files(config: Config) -> list[Path]:
+    """The tenants' too."""
+    own = (Path(source.file) for source in _tenant_sources(config.tenants) if source.file)
+    return [*key_files(config.providers), *own]
+
+
+def _tenant_sources(tenants: Mapping[str, TenantSettings]) -> list[KeySource]:
+    return [source for each in tenants.values() for own in (each.keys or {}).values() for source in own]
 
 
 def _sources(providers: Mapping[str, Provider]) -> list[KeySource]:

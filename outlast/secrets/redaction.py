@@ -2,6 +2,8 @@
 
 import os
 import re
+import threading
+from bisect import bisect_left, insort
 from collections.abc import Collection
 from typing import Any, TypeVar
 
@@ -16,17 +18,55 @@ _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL)S?(?![A-Z])|^(OUTLAST|TEMPORAL)_|^OTEL_.*HEADERS$",
     re.IGNORECASE,
 )
-_keys: tuple[str, ...] = ()
+# Up to here, a search for each key is quicker than a look at each place in the text.
+_FEW_KEYS = 200
 _key_variables: set[str] = set()
 
 M = TypeVar("M", bound=BaseModel)
 
 
+class _KnownKeys:
+    """Indexed, so that a search takes about as long with ten thousand tenants' keys as with a hundred."""
+
+    def __init__(self) -> None:
+        self._by_tail: dict[str, tuple[str, ...]] = {}
+        self._sorted: list[str] = []
+        self._longest = 0
+        self._adding = threading.Lock()
+
+    def add(self, key: str) -> None:
+        tail = key[-MIN_KEY_LENGTH:]
+        with self._adding:
+            if key not in (alike := self._by_tail.get(tail, ())):
+                self._by_tail[tail] = (*alike, key)
+                self._longest = max(self._longest, len(key))
+                insort(self._sorted, key)
+
+    def suspects(self, text: str) -> list[str]:
+        """The keys that may be in the text, longest first, in case one contains another."""
+        if len(self._by_tail) <= _FEW_KEYS:
+            tails = [tail for tail in tuple(self._by_tail) if tail in text]
+        else:
+            pieces = (text[at : at + MIN_KEY_LENGTH] for at in range(len(text) - MIN_KEY_LENGTH + 1))
+            tails = list({piece for piece in pieces if piece in self._by_tail})
+        return sorted((key for tail in tails for key in self._by_tail[tail]), key=len, reverse=True)
+
+    def unfinished_from(self, text: str) -> int:
+        """Where the longest ending begins that a key starts with."""
+        for at in range(max(len(text) - self._longest, 0), len(text)):
+            ending = text[at:]
+            place = bisect_left(self._sorted, ending)
+            if place < len(self._sorted) and self._sorted[place].startswith(ending):
+                return at
+        return len(text)
+
+
+_keys = _KnownKeys()
+
+
 def remember(key: str) -> None:
-    global _keys
-    if len(key) >= MIN_KEY_LENGTH and key not in _keys and key.lower() not in _LONGER_PLACEHOLDERS:
-        # Longest first, in case one key contains another.
-        _keys = tuple(sorted((*_keys, key), key=len, reverse=True))
+    if len(key) >= MIN_KEY_LENGTH and key.lower() not in _LONGER_PLACEHOLDERS:
+        _keys.add(key)
 
 
 def remember_variable(name: str) -> None:
@@ -35,7 +75,7 @@ def remember_variable(name: str) -> None:
 
 
 def redact(text: str) -> str:
-    for key in _keys:
+    for key in _keys.suspects(text):
         text = text.replace(key, MARK)
     return text
 
@@ -43,8 +83,7 @@ def redact(text: str) -> str:
 def redact_unfinished(text: str) -> str:
     """For text that is still arriving: also holds back an ending that could grow into a key."""
     text = redact(text)
-    ending = max((n for key in _keys for n in range(1, len(key)) if text.endswith(key[:n])), default=0)
-    return text[: len(text) - ending]
+    return text[: _keys.unfinished_from(text)]
 
 
 def redact_model(model: M) -> M:
