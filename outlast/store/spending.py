@@ -1,18 +1,25 @@
 """What each model call used and cost."""
 
 import time
+import uuid
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from outlast.config.tenants import Period
 from outlast.contracts.base import Model
 from outlast.contracts.result import Usage
 from outlast.contracts.steps import Ask
-from outlast.store.database import Database, Work
-from outlast.store.tables import spending
+from outlast.store.database import Database, Work, insert
+from outlast.store.tables import spending, totals
 
 Grouping = Literal["session", "model", "profile", "tenant", "agent"]
+
+_PERIODS: dict[Period, str] = {"hour": "%Y-%m-%dT%H", "day": "%Y-%m-%d", "month": "%Y-%m"}
+_TOTAL = totals.select().where(
+    totals.c.tenant == sa.bindparam("tenant"), totals.c.period == sa.bindparam("period")
+)
 
 
 class Spent(Model):
@@ -65,8 +72,44 @@ class Spending:
             if row["calls"]
         ]
 
+    async def total(self, tenant: str, per: Period, at: float) -> tuple[int, float]:
+        """The tokens and US dollars of the hour, day or month that `at` lies in."""
+        place = {"tenant": tenant, "period": _period(per, at)}
+        row = await self._database.read(lambda db: db.execute(_TOTAL, place).first())
+        return (row.tokens, row.cost) if row else (0, 0.0)
 
-def charging(ask: Ask, usage: Usage, cost: float | None) -> Work[object]:
-    call = {"run": ask.run.token, "key": str(ask.number), "session": ask.run.session, "at": time.time()}
-    row = call | {"model": ask.route, "profile": ask.profile, "cost": cost} | usage.model_dump()
-    return lambda db: db.execute(spending.insert(), row)
+
+def charging(
+    ask: Ask, usage: Usage, cost: float | None, *, tenant: str | None = None, agent: str | None = None
+) -> Work[object]:
+    """Counts one request to a provider, once however often the work is run.
+
+    Each try of a numbered call has a row of its own, since the provider bills each.
+    """
+    at = time.time()
+    row: dict[str, Any] = {
+        "run": ask.run.token,
+        "key": f"{ask.number}.{uuid.uuid4().hex[:8]}",
+        "at": at,
+        "cost": cost,
+    }
+    whose = {"session": ask.run.session, "tenant": tenant, "agent": agent}
+    row |= whose | {"model": ask.route, "profile": ask.profile} | usage.model_dump()
+
+    def work(db: sa.Connection) -> None:
+        record = insert(db, spending).on_conflict_do_nothing().returning(spending.c.key)
+        if not db.execute(record, row).first() or tenant is None:
+            return
+        add = insert(db, totals)
+        sums = {name: totals.c[name] + add.excluded[name] for name in ("tokens", "cost")}
+        amounts = {"tenant": tenant, "tokens": usage.total, "cost": cost or 0}
+        db.execute(
+            add.on_conflict_do_update(index_elements=list(totals.primary_key), set_=sums),
+            [amounts | {"period": _period(per, at)} for per in _PERIODS],
+        )
+
+    return work
+
+
+def _period(per: Period, at: float) -> str:
+    return time.strftime(_PERIODS[per], time.gmtime(at))
