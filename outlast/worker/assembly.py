@@ -24,6 +24,7 @@ from outlast.activities.heartbeat import Heartbeats
 from outlast.activities.prepare import Preparation
 from outlast.activities.services import Services
 from outlast.activities.sessions import SessionSteps
+from outlast.activities.slow import Echo
 from outlast.activities.supervision import Supervision
 from outlast.activities.tool import Tools
 from outlast.client import connection
@@ -115,11 +116,11 @@ def build_workers(
         *(preparation.prepare, preparation.steer, AuthProfiles(services).auth_profile),
         *(tools.screen_call, tools.settle_call, tools.collect_child),
         *(compactions.plan_compaction, compactions.commit_compaction),
-        *(records.decision, records.record, records.finish),
+        *(records.decision, records.remember, records.record, records.finish),
         *(sessions.if_busy, sessions.edit_session),
         *(heartbeats.plan_poll, heartbeats.raise_alert),
     ]
-    interceptors = [Supervision(config.worker.stream_interval), *observers]
+    interceptors = [Echo(), Supervision(config.worker.stream_interval), *observers]
 
     def lane(
         name: str,
@@ -158,7 +159,7 @@ def build_workers(
             compactions.summarise,
             attempts.harness_compaction,
         ),
-        lane(names.watch_lane(task_queue), WATCHERS, sessions.await_session, drain_s=0),
+        lane(names.watch_lane(task_queue), WATCHERS, sessions.await_session, *short_steps, drain_s=0),
     ]
 
 
