@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from outlast.contracts.request import Request
 from outlast.contracts.result import Result
@@ -17,6 +17,25 @@ class Event:
     origin: Mapping[str, Any]
     tenant: str | None = field(default=None, kw_only=True)
 
+    guards: ClassVar[bool] = False
+    """A hook that raises, or does not answer in time, counts as `Deny`."""
+
+
+@dataclass(frozen=True)
+class BeforeRun(Event):
+    """Return `Deny` to refuse the request, before anything is stored or spent."""
+
+    guards = True
+    request: Request
+
+
+@dataclass(frozen=True)
+class ResolveTenant(Event):
+    """Return a `Tenant` with its keys and budget, or None to leave it to the config."""
+
+    guards = True
+    tenant: str = field(kw_only=True)
+
 
 @dataclass(frozen=True)
 class BeforeModelResolve(Event):
@@ -30,6 +49,7 @@ class BeforeModelResolve(Event):
 class BeforeToolCall(Event):
     """Return `Deny` to stop the call. A hook that raises stops it too."""
 
+    guards = True
     tool: str
     arguments: Mapping[str, Any]
 
@@ -37,7 +57,7 @@ class BeforeToolCall(Event):
 @dataclass(frozen=True)
 class Deny:
     reason: str
-    """Is shown to the model."""
+    """Is shown to the model for a tool call, and to the caller for a run."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +94,8 @@ class HeartbeatAlert(Event):
 
 
 HOOKS: dict[str, type[Event]] = {
+    "before_run": BeforeRun,
+    "resolve_tenant": ResolveTenant,
     "before_model_resolve": BeforeModelResolve,
     "before_tool_call": BeforeToolCall,
     "after_tool_call": AfterToolCall,

@@ -11,7 +11,7 @@ from typing import Any
 
 from outlast.errors import ConfigError
 from outlast.harnesses.registry import Registry
-from outlast.plugins.hooks import BeforeToolCall, Deny, Event
+from outlast.plugins.hooks import Deny, Event
 from outlast.plugins.registration import Plugin
 from outlast.secrets.redaction import redact
 from outlast.tools.toolbox import Toolbox
@@ -67,9 +67,7 @@ class PluginHost:
                 except Exception:
                     log.exception("a hook of plugin %s failed on %s", plugin.id, kind.__name__)
                     # A guard that breaks must not let the call through.
-                    answer = (
-                        Deny(f"plugin {plugin.id} could not check it") if kind is BeforeToolCall else None
-                    )
+                    answer = Deny(f"plugin {plugin.id} could not check it") if kind.guards else None
                 if answer is not None:
                     yield answer
 
