@@ -11,6 +11,7 @@ from outlast.config.agents import AgentSettings
 from outlast.config.fields import ServerName, Word
 from outlast.config.mcp import McpServer
 from outlast.config.providers import Provider
+from outlast.config.schedules import ScheduleName, ScheduleSettings
 from outlast.config.tenants import TenantSettings, check_tenants
 from outlast.contracts.base import (
     Count,
@@ -50,6 +51,9 @@ class Config(Typed):
     providers: dict[Name, Provider] = Field(default_factory=dict)
     mcp: dict[ServerName, McpServer] = Field(default_factory=dict)
     tenants: dict[TenantName, TenantSettings] = Field(default_factory=dict)
+    schedules: dict[ScheduleName, ScheduleSettings] = Field(default_factory=dict)
+    retention: Timeout | None = None
+    """Sessions that are idle for this long are deleted."""
     lanes: Lanes = Field(default_factory=Lanes)
     worker: WorkerSettings = Field(default_factory=WorkerSettings)
     local: Local = Field(default_factory=Local)
@@ -65,4 +69,7 @@ class Config(Typed):
                 if other not in self.agents:
                     raise ValueError(f"agents.{name}.delegate.agents: {unknown('agent', other, self.agents)}")
         check_tenants(self.tenants, self.providers)
+        for name, schedule in self.schedules.items():
+            if schedule.agent and schedule.agent not in self.agents:
+                raise ValueError(f"schedules.{name}: {unknown('agent', schedule.agent, self.agents)}")
         return self
