@@ -8,7 +8,8 @@ from outlast.store import Store
 
 
 class Claim(Model):
-    by: str
+    by: str = ""
+    """The try that made it, or blank for the workflow."""
 
 
 async def claim(store: Store, run: RunRef, key: str) -> bool:

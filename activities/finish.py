@@ -1,7 +1,6 @@
 """Keeps a run's record: its decisions, the marks that they leave, and its end."""
 
 import logging
-from contextlib import suppress
 
 from pydantic_core import to_json
 from temporalio import activity
@@ -22,12 +21,13 @@ from outlast.contracts.steps import (
     RunRef,
 )
 from outlast.contracts.transcript import Body, Note, Reply
+from outlast.errors import ConfigError, StoreMismatch
 from outlast.plugins.hooks import RunEnded
 from outlast.runs.setup import Setup
-from outlast.store.transcripts import Superseded
 
 # Leaves room in one payload for `output`, which repeats the text, and for the failures.
 MAX_ANSWER_BYTES = 700_000
+
 
 log = logging.getLogger(__name__)
 
@@ -50,17 +50,25 @@ class Records(Activities):
 
     @activity.defn(name=RECORD.name)
     async def record(self, record: Record) -> bool:
-        await self.store.runs.commit(record.run, record.key, _Recorded(), [record.body])
+        await self.store.runs.commit(
+            record.run, record.key, _Recorded(), [record.body] if record.body else []
+        )
         return True
 
     @activity.defn(name=FINISH.name)
     async def finish(self, finish: Finish) -> Result:
         run, result = finish.run, finish.result
         setup = None
-        with suppress(Superseded):  # a repeat, which finds the first result below
+        try:
             setup = await self.services.setup(run)
+            self.services.will_call(RunEnded)
             if result.status == "completed":
                 result = await self._with_answer(run, setup, result)
+        except (StoreMismatch, ConfigError) as error:
+            # The session is freed all the same. A repeat comes here too, and finds its first result below.
+            if result.status == "completed":
+                lost = Error(reason="config", message=str(error))
+                result = result.but(status="failed", error=lost, liveness="blocked", replay_invalid=True)
         closing: list[Body] = [finish.set_aside] if finish.set_aside else []
         if result.status == "aborted" and finish.prompted:
             closing.append(Note(text="[The user aborted that turn. Do not resume it unless asked to.]"))
@@ -74,7 +82,7 @@ class Records(Activities):
         return result
 
     async def _with_answer(self, run: RunRef, setup: Setup, result: Result) -> Result:
-        live = await self.store.transcripts.live(run.session, run.token)
+        live = await self.services.live(run)
         own = (entry.body for entry in reversed(live.entries) if entry.run == run.token)
         reply = next((body for body in own if isinstance(body, Reply)), None)
         if reply is None:  # it only compacted

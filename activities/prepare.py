@@ -5,16 +5,19 @@ import logging
 
 from temporalio import activity
 
+from outlast.activities.resuming import resumption
 from outlast.activities.services import Activities
 from outlast.activities.setup_builder import SetupBuilder
 from outlast.activities.takeover import take_over
 from outlast.content import images
 from outlast.contracts.request import Request
-from outlast.contracts.steps import PREPARE, STEER, Begin, Prepared, Steer
+from outlast.contracts.steps import PREPARE, STEER, Begin, Prepared, RunRef, Steer
 from outlast.contracts.transcript import Body, Prompt
 from outlast.errors import ConfigError, InvalidRequest
 from outlast.policy import corrections, flaws
-from outlast.secrets.redaction import redact
+from outlast.runs.setup import Setup
+from outlast.secrets.redaction import redact, redact_model
+from outlast.store.transcripts import SessionState
 
 REMEMBERED_WARNINGS = 32
 
@@ -30,32 +33,37 @@ class Preparation(Activities):
         state = await take_over(self.store, run.session, run.token)
         if result := await self.store.runs.result(run.name):
             return Prepared(result=result)
-        config = await self.services.config()
-        bodies: list[Body] = []
-        try:
-            if request is None:
-                session = await self.store.sessions.find(run.session)
-                blank = Request(prompt="-", agent=session.state.agent)
-                setup, cuts = await SetupBuilder(self.services, config, run, blank, state).setup()
-            else:
-                setup, cuts = await SetupBuilder(self.services, config, run, request, state).setup()
-                bodies.append(await _prompt(request))
-                if (
-                    setup.tools
-                    and setup.agent.corrections.acknowledgement
-                    and flaws.is_acknowledgement(request.prompt)
-                ):
-                    bodies.append(corrections.GO_AHEAD)
-        except ConfigError as error:
-            raise ConfigError(f"{error} {self.services.plugins.trouble}".strip()) from None
+        resumed = begin.resume and await resumption(self.store, run, begin.resume)
+        request = resumed.request if resumed else request
+        setup, cuts = await self._setup(run, request, state)
+        if resumed:
+            setup = setup.but(plan=setup.plan.but(resumes=resumed.earlier.run))
+        bodies = [resumed.mark] if resumed else await _opening(request, setup) if request else []
         warned = (*state.warned, *cuts)[-REMEMBERED_WARNINGS:]
-        setup = await self.store.runs.begin(run, setup, bodies, agent=setup.agent_name, warned=warned)
+        setup, length = await self.store.runs.begin(
+            run, setup, bodies, request and redact_model(request), agent=setup.agent_name, warned=warned
+        )
         log.info(
             "run begins", extra={"fields": {"routes": setup.plan.routes, **setup.plan.selection.model_dump()}}
         )
         for cut in cuts:
             log.warning(cut)
-        return Prepared(plan=self.services.keep(run, setup).plan)
+        return Prepared(
+            plan=self.services.keep(run, setup).plan,
+            ref=run.but(store=self.store.database.id, length=length),
+            replay_invalid=bool(resumed and resumed.earlier.replay_invalid),
+        )
+
+    async def _setup(
+        self, run: RunRef, request: Request | None, state: SessionState
+    ) -> tuple[Setup, list[str]]:
+        config = await self.services.config()
+        if request is None:  # it only compacts
+            request = Request(prompt="-", agent=(await self.store.sessions.find(run.session)).state.agent)
+        try:
+            return await SetupBuilder(self.services, config, run, request, state).setup()
+        except ConfigError as error:
+            raise ConfigError(f"{error} {self.services.plugins.trouble}".strip()) from None
 
     @activity.defn(name=STEER.name)
     async def steer(self, steer: Steer) -> bool:
@@ -67,6 +75,13 @@ class Preparation(Activities):
             return await self.store.runs.join(steer.run, request.id or "", await _prompt(request))
         except InvalidRequest:
             return False
+
+
+async def _opening(request: Request, setup: Setup) -> list[Body]:
+    agrees = (
+        setup.tools and setup.agent.corrections.acknowledgement and flaws.is_acknowledgement(request.prompt)
+    )
+    return [await _prompt(request), *[corrections.GO_AHEAD] * bool(agrees)]
 
 
 async def _prompt(request: Request) -> Prompt:

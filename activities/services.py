@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 
 import httpx
 
+from outlast.activities.slow import slow
 from outlast.config import Config, ConfigFile
 from outlast.content import images
 from outlast.contracts.steps import RunRef
-from outlast.errors import ConfigError
+from outlast.errors import ConfigError, StoreMismatch
 from outlast.harnesses.registry import Registry
+from outlast.plugins.hooks import Event
 from outlast.plugins.host import PluginHost
 from outlast.policy.context import View, view
 from outlast.runs.setup import Setup
@@ -46,6 +48,11 @@ class Services:
         return config
 
     async def setup(self, run: RunRef) -> Setup:
+        if run.store not in (None, self.store.database.id):
+            raise StoreMismatch(
+                f"{self.store.database} is not the one that this run began in. "
+                "Give every worker of a task queue the same `store`."
+            )
         if setup := self._setups.get(run.token):
             return setup
         try:
@@ -63,10 +70,18 @@ class Services:
     def forget(self, run: RunRef) -> None:
         self._setups.pop(run.token, None)
 
+    def will_call(self, hooks: type[Event]) -> None:
+        """Users' hooks may take their time. Call it before the step's first write."""
+        if self.plugins.listens_to(hooks):
+            slow()
+
+    async def live(self, run: RunRef) -> Live:
+        return await self.store.transcripts.live(run.session, run.token, run.length)
+
     async def look(self, run: RunRef, window: int, *, trimmed: bool = False) -> tuple[Live, View]:
         """The session as a model with this window is shown it."""
         frame = (await self.setup(run)).frame
-        live = await self.store.transcripts.live(run.session, run.token)
+        live = await self.live(run)
 
         def see() -> View:
             return view(live.entries, run.token, frame, window, images.shrunk, trimmed=trimmed)

@@ -90,6 +90,7 @@ class SetupBuilder:
 
     async def _routes(self) -> list[str]:
         run, request, first = self.run, self.request, self.agent.model
+        self.services.will_call(BeforeModelResolve)
         event = BeforeModelResolve(run.session, str(run.name), self.name, request.origin, request, first)
         async for chosen in self.services.plugins.answers(event):
             try:

@@ -26,6 +26,7 @@ from outlast.contracts.steps import (
     RunRef,
     Screened,
     Settle,
+    claim_key,
 )
 from outlast.contracts.transcript import Reply, ToolCall, ToolResult
 from outlast.errors import OutlastError
@@ -33,7 +34,8 @@ from outlast.plugins.hooks import AfterToolCall, BeforeToolCall, Deny
 from outlast.policy.tokens import clip
 from outlast.runs.setup import Setup
 from outlast.secrets.redaction import environment_without_keys, redact
-from outlast.store.runs import TERMINATED, UNKNOWN_OUTCOME, claim_key
+from outlast.store.runs import TERMINATED, UNKNOWN_OUTCOME
+from outlast.store.transcripts import Superseded
 from outlast.tools import delegate
 from outlast.tools.contract import MAX_OUTPUT_CHARS, Tool, ToolContext, ToolError, ToolOutput
 
@@ -73,6 +75,7 @@ class Tools(Activities):
         """Checks a call that the workflow must wait on, so that nobody is asked about one that cannot run."""
         run, ref = invoke.run, invoke.call
         setup, call = await self._read(run, ref)
+        self.services.will_call(BeforeToolCall)
         objection = await self._objection(run, setup, call)
         if len(to_json(call.arguments)) > MAX_PENDING_BYTES:
             objection = f"The arguments are over {MAX_PENDING_BYTES:,} bytes. Split the call."
@@ -119,10 +122,11 @@ class Tools(Activities):
         return result.but(text="", output=None, failures=[])
 
     async def _read(self, run: RunRef, ref: CallRef) -> tuple[Setup, ToolCall]:
-        live = await self.store.transcripts.live(run.session, run.token)
-        reply = next(entry.body for entry in reversed(live.entries) if entry.position == ref.position)
-        assert isinstance(reply, Reply)
-        return await self.services.setup(run), reply.calls[ref.index]
+        setup, live = await self.services.setup(run), await self.services.live(run)
+        reply = next((entry.body for entry in reversed(live.entries) if entry.position == ref.position), None)
+        if not isinstance(reply, Reply):
+            raise Superseded
+        return setup, reply.calls[ref.index]
 
     async def _may_repeat(self, run: RunRef, ref: CallRef) -> bool:
         claimed = claim_key(ref.position, ref.index)
@@ -159,6 +163,7 @@ class Tools(Activities):
     async def _conclude(
         self, run: RunRef, ref: CallRef, setup: Setup, call: ToolCall, output: ToolOutput
     ) -> Invoked:
+        self.services.will_call(AfterToolCall)
         invoked = await self._settle(run, ref, output, ran=True)
         shown = ToolOutput(redact(output.text), output.images, output.is_error)
         await self.services.plugins.notify(

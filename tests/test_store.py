@@ -6,6 +6,7 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
@@ -15,12 +16,11 @@ from alembic.migration import MigrationContext
 from outlast import ConfigError, InvalidRequest, NotFound, Result, StoreError, Usage
 from outlast.activities.claims import Claim, claim
 from outlast.contracts.calls import Diagnosis, Tuning
-from outlast.contracts.steps import Ask, Cut, RunRef
+from outlast.contracts.steps import Ask, Cut, RunRef, claim_key
 from outlast.contracts.transcript import Prompt, Reply, Summary, ToolCall, ToolResult
 from outlast.policy import cooldowns
 from outlast.store import Store, tables
 from outlast.store.profiles import forgiving
-from outlast.store.runs import claim_key
 from outlast.store.sessions import checkpointing
 from outlast.store.spending import charging
 from outlast.store.transcripts import Superseded
@@ -76,17 +76,21 @@ async def test_migrations_give_the_declared_schema(store):
     )
 
 
-async def test_a_newer_store_is_refused_untouched(store, url):
-    await store.database.write(
-        lambda db: db.execute(sa.text("UPDATE alembic_version SET version_num = 'future'"))
-    )
+async def test_a_newer_store_opens_unless_it_says_that_this_release_is_too_old(store, url):
+    async def change(statement):
+        await store.database.write(lambda db: db.execute(sa.text(statement)))
+
+    await change("UPDATE alembic_version SET version_num = 'future'")
+    with closing(Store(url)) as again:
+        assert again.database.id == store.database.id
+    await change("UPDATE identity SET oldest_release = oldest_release + 1")
     with pytest.raises(StoreError, match="newer Outlast"):
         Store(url)
 
 
 async def test_the_first_write_of_a_step_stands(store):
     await store.runs.begin(ONE, SETUP, prompts("nul \0 and 账"))
-    assert await store.runs.begin(ONE, Claim(by="again"), prompts("again")) == SETUP
+    assert await store.runs.begin(ONE, Claim(by="again"), prompts("again")) == (SETUP, 1)
     stood = await asyncio.gather(
         *(store.runs.commit(ONE, "step", Claim(by=str(n)), prompts(n)) for n in range(8))
     )

@@ -102,10 +102,10 @@ class ActiveRun:
         """Notes an entry of the transcript, so that a store that has lost it is found out."""
         self.ref = self.ref.but(length=position or self.ref.length + 1)
 
-    def risk(self) -> Callable[[bool], None]:
-        """Begins a step that counts as a side effect, until the returned function says whether it had one."""
+    def risk(self, is_possible: bool = True) -> Callable[[bool], None]:
+        """A step that may have side effects counts as having them, until the returned function is told."""
         before = self.tally.replay_invalid
-        self.note(replay_invalid=True)
+        self.note(replay_invalid=before or is_possible)
         return lambda had_one: self.note(replay_invalid=before or had_one)
 
     def spend(self, usage: Usage, cost: float | None) -> None:

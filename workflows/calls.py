@@ -25,9 +25,7 @@ async def attempt(run: ActiveRun, inbox: Inbox, state: Recovery) -> Replied:
     if info.is_continue_as_new_suggested() or info.get_current_history_length() > run.plan.long_history:
         raise Outgrown
     harness = "" if run.plan.builtin else f" · {run.plan.selection.harness}"
-    had_side_effects = run.risk()  # until a plugin harness reports, nobody knows what its turn has done
-    if run.plan.builtin:
-        had_side_effects(False)
+    had_side_effects = run.risk(not run.plan.builtin)  # a plugin harness runs its own tools
     try:
         reply = await call_model(
             run, ATTEMPT, Ask(**ask(run, state)), f"attempt {{}}{harness}", run.plan.attempt_timeout_s

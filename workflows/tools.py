@@ -11,7 +11,20 @@ from outlast.contracts.launch import launch
 from outlast.contracts.names import tool_lane
 from outlast.contracts.request import Request
 from outlast.contracts.result import Result
-from outlast.contracts.steps import COLLECT, SCREEN, SETTLE, TOOL, CallRef, Collect, Invoke, RunRef, Settle
+from outlast.contracts.steps import (
+    COLLECT,
+    RECORD,
+    SCREEN,
+    SETTLE,
+    TOOL,
+    CallRef,
+    Collect,
+    Invoke,
+    Record,
+    RunRef,
+    Settle,
+    claim_key,
+)
 from outlast.policy.advice import duration
 from outlast.workflows import steps
 from outlast.workflows.active_run import ActiveRun, Ended
@@ -27,6 +40,7 @@ async def run_tools(run: ActiveRun, inbox: Inbox, calls: Sequence[CallRef]) -> N
             ):
                 if outcome:
                     raise outcome
+                run.wrote()
         else:
             for call in group:
                 await (
@@ -34,18 +48,17 @@ async def run_tools(run: ActiveRun, inbox: Inbox, calls: Sequence[CallRef]) -> N
                     if call.kind == "tool" and not call.needs_approval
                     else _pause(run, inbox, call)
                 )
+                run.wrote()
 
 
 async def _invoke(run: ActiveRun, call: CallRef, *, screened: bool = False) -> None:
     run.check()
-    was_invalid = run.tally.replay_invalid
-    run.note(replay_invalid=was_invalid or not call.idempotent)  # at once, for an abort in the middle
+    had_side_effects = run.risk(not call.idempotent)
     lane = tool_lane(workflow.info().task_queue)
     invoked = await run.regular(
         TOOL, Invoke(run=run.ref, call=call, screened=screened), f"tool {call.name}", call.timeout_s, lane
     )
-    if not invoked.ran:
-        run.note(replay_invalid=was_invalid)
+    had_side_effects(invoked.ran and not call.idempotent)
     if invoked.error:
         raise Ended(invoked.error)
 
@@ -63,6 +76,9 @@ async def _pause(run: ActiveRun, inbox: Inbox, call: CallRef) -> None:
             return await _settle(run, call, late, "no approval in time")
         if verdict.is_error:
             return await _settle(run, call, f"The user denied this call. {verdict.result}".strip(), "denied")
+        if call.kind != "tool" and plan.edition > 1:  # a tool's own activity makes its claim
+            claim = Record(run=run.ref, key=claim_key(call.position, call.index))
+            await run.local(RECORD, claim, f"{call.name}: approved")
     if screened.task:
         return await _delegate(run, call, screened.task)
     if call.kind == "tool":
@@ -90,8 +106,8 @@ async def _delegate(run: ActiveRun, call: CallRef, task: Request) -> None:
     if limit := run.tally.limit_reached(run.plan.but(max_steps=run.tally.steps + 1)):
         raise Ended(limit)
     run.check()
-    was_invalid = run.tally.replay_invalid
-    run.note(children=run.tally.children + 1, replay_invalid=True)
+    had_side_effects = run.risk()
+    run.note(children=run.tally.children + 1)
     child = RunRef(token="", session=f"sub-{workflow.uuid4().hex[:16]}", id=str(run.tally.children))
     run.show(f"wait for sub-agent {child.name}")
     result: Result | None = None
@@ -110,5 +126,5 @@ async def _delegate(run: ActiveRun, call: CallRef, task: Request) -> None:
         COLLECT, Collect(run=run.ref, call=call, child=child, result=result), f"result of {child.name}"
     )
     run.spend(result.usage, result.cost)
-    run.note(replay_invalid=was_invalid or result.replay_invalid)
+    had_side_effects(result.replay_invalid)
     return None

@@ -164,6 +164,11 @@ class CallRef(Model):
     timeout_s: float = 300
 
 
+def claim_key(position: int, index: int) -> str:
+    """Of the record that a call may have begun."""
+    return f"claim:{position}.{index}"
+
+
 class Replied(Model):
     usage: Usage = Field(default_factory=Usage)
     cost: float | None = None
@@ -237,7 +242,7 @@ class Decided(OfRun):
 
 class Record(OfRun):
     key: str
-    body: Body
+    body: Body | None = None
 
 
 class Steer(OfRun, Stored):

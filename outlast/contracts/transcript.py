@@ -125,6 +125,16 @@ class Shrink(Model):
     """The longest side in pixels that the provider said it takes."""
 
 
+class Resumed(Model):
+    """Begins a retry. The entries of the earlier run count as its own from here on."""
+
+    kind: Literal["resumed"] = "resumed"
+    run: str
+    """The earlier run's token."""
+    undone: tuple[int, ...] = ()
+    """The positions of what that run's ending left, which no model is shown again."""
+
+
 class Foreign(Model):
     """An entry of a kind that a newer release has added. It is kept whole, and no model is shown it."""
 
@@ -133,7 +143,7 @@ class Foreign(Model):
     kind: str
 
 
-_Known = Message | Note | Correction | Summary | SetAside | Shrink
+_Known = Message | Note | Correction | Summary | SetAside | Shrink | Resumed
 _KINDS = {each.model_fields["kind"].default for each in get_args(_Known)}
 
 

@@ -1,30 +1,41 @@
 """Connections, transactions and migrations: the only place where SQLite and PostgreSQL differ."""
 
 import asyncio
+import logging
+import math
 import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 import alembic.command
 import alembic.config
-import alembic.util
+import alembic.script
 import sqlalchemy as sa
+from alembic.runtime.migration import MigrationContext
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
 from outlast.config import Config, home
 from outlast.errors import ConfigError, StoreError
 from outlast.secrets import redaction
+from outlast.store.tables import identity
 
 T = TypeVar("T")
 Work = Callable[[sa.Connection], T]
 
+RELEASE = 2
+"""Counts the releases that have changed the schema."""
+
 _THREADS = 4
+_LOG_EVERY_S = 10
 _MIGRATION_LOCK = 0x6F75746C
 _URL_FORMS = "Write sqlite:///PATH or postgresql://USER@HOST/DATABASE."
+
+log = logging.getLogger(__name__)
 
 
 def store_url(config: Config) -> str:
@@ -45,6 +56,7 @@ def upsert(db: sa.Connection, table: sa.Table, row: dict[str, Any]) -> None:
 class Database:
     def __init__(self, url: str, patience_s: float) -> None:
         self._patience_s = patience_s
+        self._logged_at = -math.inf
         self.url = _parsed(url)
         self.file = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
         self._readers = ThreadPoolExecutor(_THREADS, "store")
@@ -52,8 +64,8 @@ class Database:
         self._writers = ThreadPoolExecutor(1 if self.file else _THREADS, "store-write")
         try:
             self._engine = _sqlite(self.url, self.file) if self.file else _postgresql(self.url)
-            self._migrate()
-        except (sa.exc.DBAPIError, OSError, alembic.util.CommandError) as error:
+            self.id = self._open()
+        except (sa.exc.DBAPIError, OSError) as error:
             raise self._failure(error) from None
 
     async def read(self, work: Work[T]) -> T:
@@ -88,29 +100,48 @@ class Database:
                 passing = isinstance(error, sa.exc.OperationalError) or error.connection_invalidated
                 if not passing or time.monotonic() > deadline:
                     raise self._failure(error) from None
+                if time.monotonic() - self._logged_at > _LOG_EVERY_S:
+                    self._logged_at = time.monotonic()
+                    log.warning("%s Trying again.", self._failure(error))
             await asyncio.sleep(0.25)
 
-    def _migrate(self) -> None:
-        def upgrade(connection: sa.Connection) -> None:
-            if not self.file:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            settings = alembic.config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", "outlast.store:migrations")
-            alembic.command.upgrade(settings, "head")
+    def _open(self) -> str:
+        """Migrates the store if it is older than this release. Returns its id."""
+        settings = alembic.config.Config()
+        settings.set_main_option("script_location", "outlast.store:migrations")
+        _, *older = alembic.script.ScriptDirectory.from_config(settings).walk_revisions()
 
-        if self.file:
-            # Two first connections cannot both switch a new file to WAL.
-            with FileLock(f"{self.file}.lock"):
+        def is_older(db: sa.Connection) -> bool:
+            return MigrationContext.configure(db).get_current_revision() in (
+                None,
+                *(r.revision for r in older),
+            )
+
+        def upgrade(db: sa.Connection) -> None:
+            if not self.file:
+                db.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            if is_older(db):
+                settings.attributes["connection"] = db
+                alembic.command.upgrade(settings, "head")
+
+        # Two first connections cannot both switch a new file to WAL.
+        with FileLock(f"{self.file}.lock") if self.file else nullcontext():
+            if self._read(is_older):  # asked first, so that a store whose write lock is taken still opens
                 self._write(upgrade)
-        else:
-            self._write(upgrade)
+        stamp = self._read(lambda db: db.execute(identity.select()).one())
+        if stamp.oldest_release > RELEASE:
+            raise StoreError(
+                f"{self} was changed by a newer Outlast, and this one cannot use it. Upgrade this one."
+            )
+        return str(stamp.id)
+
+    def __str__(self) -> str:
+        return f"The store at {self.file or self.url}"
 
     def _failure(self, error: Exception) -> StoreError:
         cure = "Check that it is up, writable and has free space."
-        if isinstance(error, alembic.util.CommandError):
-            cure = "A newer Outlast has changed it; upgrade this one."
         cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-        return StoreError(redaction.redact(f"The store at {self.file or self.url} failed: {cause}. {cure}"))
+        return StoreError(redaction.redact(f"{self} failed: {cause}. {cure}"))
 
 
 def _parsed(text: str) -> sa.URL:
@@ -130,7 +161,7 @@ def _sqlite(url: sa.URL, file: Path) -> sa.Engine:
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not file.exists():
         file.touch(mode=0o600)
-    engine = sa.create_engine(url, hide_parameters=True, connect_args={"isolation_level": None, "timeout": 5})
+    engine = sa.create_engine(url, hide_parameters=True, connect_args={"isolation_level": None, "timeout": 2})
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

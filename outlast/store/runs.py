@@ -3,39 +3,64 @@ that holds the session can make it."""
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
 
+from outlast.contracts.base import explain
 from outlast.contracts.names import RunName
+from outlast.contracts.request import Request
 from outlast.contracts.result import Error, Result
-from outlast.contracts.steps import RunRef
+from outlast.contracts.steps import RunRef, claim_key
 from outlast.contracts.transcript import Body, Note, Prompt, Reply, ToolResult
-from outlast.errors import StoreError
+from outlast.errors import ConfigError, StoreError
 from outlast.store.database import Database, Work, insert
 from outlast.store.sessions import create_session
 from outlast.store.tables import entries, runs, sessions, steps
-from outlast.store.transcripts import BODY, SessionState, Superseded, append, current, held
+from outlast.store.transcripts import BODY, Live, SessionState, Superseded, append, current, held, read_live
 
 M = TypeVar("M", bound=BaseModel)
 
 TERMINATED = Error(
-    reason="terminated", message="The workflow was terminated. Send the prompt again to carry on."
+    reason="terminated", message="The workflow was terminated. `outlast retry` goes on from where it stopped."
 )
 UNKNOWN_OUTCOME = (
     "The outcome of this call is unknown: it was started and then interrupted, so it may have taken "
     "effect in whole or in part. Check before you repeat it."
 )
 _NOT_RUN = "This call was not run, because the turn ended first."
+_REWOUND = Note(
+    text="[The record of that turn's end is lost. More calls may have taken effect: check first.]"
+)
 
+# A retry's own mark is left out, for when its first step is repeated.
+_LAST_WRITER = (
+    sa.select(entries.c.run)
+    .where(
+        entries.c.session_id == sa.bindparam("id"),
+        entries.c.kind != "summary",
+        entries.c.run != sa.bindparam("retry"),
+    )
+    .order_by(entries.c.position.desc())
+    .limit(1)
+)
 _OUTCOME = sa.select(steps.c.outcome).where(
     steps.c.run == sa.bindparam("run"), steps.c.key == sa.bindparam("key")
 )
 
 
-def claim_key(position: int, index: int) -> str:
-    return f"claim:{position}.{index}"
+class Past(NamedTuple):
+    """What the store has of a run that is to be retried."""
+
+    token: str
+    steering: bool
+    result: Result | None
+    request: str | None
+    """As JSON."""
+    live: Live | None
+    """None once anything but a compaction has happened in its session."""
 
 
 class Runs:
@@ -51,22 +76,40 @@ class Runs:
         row = await self._database.read(lambda db: _named(db, name))
         return Result.model_validate_json(row.result) if row and row.result else None
 
-    async def begin(self, run: RunRef, setup: M, bodies: Sequence[Body], **state: Any) -> M:
-        """Takes the session, which must be free. Returns the setup that stands."""
+    async def past(self, name: RunName, retry: RunRef) -> Past | None:
+        def work(db: sa.Connection) -> Past | None:
+            if (row := _named(db, name)) is None:
+                return None
+            session, live = current(db, name.session), None
+            # A newer session was reset or restored from the run's own.
+            if (
+                session
+                and session.created_at <= row.at
+                and db.scalar(_LAST_WRITER, {"id": session.id, "retry": retry.token}) == row.token
+            ):
+                live = read_live(db, session)
+            result = Result.model_validate_json(row.result) if row.result else None
+            return Past(row.token, row.steering, result, row.request, live)
 
-        def work(db: sa.Connection) -> M:
+        return await self._database.read(work)
+
+    async def begin(
+        self, run: RunRef, setup: M, bodies: Sequence[Body], request: Request | None = None, **state: Any
+    ) -> tuple[M, int]:
+        """Takes the session, which must be free. Returns the setup that stands, and the session's length."""
+        kept = {"setup": setup.model_dump_json(), "request": request and to_json(request.to_wire()).decode()}
+
+        def work(db: sa.Connection) -> tuple[M, int]:
             session = current(db, run.session, lock=True) or create_session(db, run.session)
             row = _named(db, run.name)
             if row and row.setup and row.token == run.token:
-                return setup.model_validate_json(row.setup)
+                return setup.model_validate_json(row.setup), session.length
             if row or session.holder:
                 raise StoreError("Another run took the session while this one was being prepared.")
-            db.execute(
-                runs.insert(), _new_row(run, run.id) | {"steering": False, "setup": setup.model_dump_json()}
-            )
+            db.execute(runs.insert(), _new_row(run, run.id) | {"steering": False} | kept)
             remembered = SessionState.model_validate_json(session.state).but(**state)
             append(db, session, run.token, bodies, holder=run.token, state=remembered.model_dump_json())
-            return setup
+            return setup, session.length + len(bodies)
 
         return await self._database.write(work)
 
@@ -74,7 +117,13 @@ class Runs:
         row = await self._database.read(lambda db: _named(db, run.name))
         if row is None or row.setup is None:
             raise Superseded
-        return kind.model_validate_json(row.setup)
+        try:
+            return kind.model_validate_json(row.setup)
+        except ValidationError as error:
+            raise ConfigError(
+                f"A newer Outlast began this run, with a setting that this worker lacks ({explain(error)})."
+                " Upgrade it."
+            ) from None
 
     async def recall(self, run: RunRef, key: str, kind: type[M]) -> M | None:
         stored = await self._database.read(lambda db: db.scalar(_OUTCOME, {"run": run.token, "key": key}))
@@ -91,7 +140,7 @@ class Runs:
         """Records a step, unless its key is taken. Returns the outcome that stands."""
 
         def work(db: sa.Connection) -> M:
-            session = held(db, run.session, run.token, lock=True)
+            session = held(db, run.session, run.token, run.length, lock=True)
             place = {"run": run.token, "key": key}
             if (stored := db.scalar(_OUTCOME, place)) is not None:
                 return outcome.model_validate_json(stored)
@@ -126,7 +175,7 @@ class Runs:
         def work(db: sa.Connection) -> tuple[Result, bool]:
             session = current(db, run.session, lock=True)
             if session and session.holder == run.token:
-                _close(db, session, result, bodies)
+                _close(db, session, result, bodies, rewound=session.length < run.length)
                 return result, True
             row = _named(db, run.name)
             return Result.model_validate_json(row.result) if row and row.result else result, False
@@ -168,15 +217,19 @@ def _new_row(run: RunRef, id: str) -> dict[str, Any]:
     return {"session": run.session, "id": id, "token": run.token, "at": time.time()}
 
 
-def _close(db: sa.Connection, session: sa.Row[Any], result: Result, bodies: Sequence[Body]) -> None:
+def _close(
+    db: sa.Connection, session: sa.Row[Any], result: Result, bodies: Sequence[Body], *, rewound: bool = False
+) -> None:
     token = session.holder
-    missing = [] if result.status == "completed" else _missing_results(db, session)
-    append(db, session, token, [*missing, *bodies], holder=None)
-    db.execute(runs.update().where(runs.c.token == token).values(result=result.model_dump_json(), setup=None))
+    missing = [] if result.status == "completed" else _missing_results(db, session, rewound)
+    append(db, session, token, [*missing, *bodies, *[_REWOUND] * rewound], holder=None)
+    request = None if rewound or result.status == "completed" else runs.c.request
+    closed = {"result": result.model_dump_json(), "setup": None, "request": request}
+    db.execute(runs.update().where(runs.c.token == token).values(closed))
     db.execute(steps.delete().where(steps.c.run == token))
 
 
-def _missing_results(db: sa.Connection, session: sa.Row[Any]) -> list[ToolResult]:
+def _missing_results(db: sa.Connection, session: sa.Row[Any], rewound: bool) -> list[ToolResult]:
     own = entries.c.session_id == session.id
     last_reply = sa.select(entries.c.position).where(own, entries.c.kind == "reply")
     position = db.scalar(last_reply.order_by(entries.c.position.desc()).limit(1))
@@ -190,7 +243,7 @@ def _missing_results(db: sa.Connection, session: sa.Row[Any]) -> list[ToolResult
     return [
         ToolResult(
             call_id=call.id,
-            text=UNKNOWN_OUTCOME if claim_key(position, index) in taken else _NOT_RUN,
+            text=UNKNOWN_OUTCOME if rewound or claim_key(position, index) in taken else _NOT_RUN,
             is_error=True,
         )
         for index, call in enumerate(reply.calls)

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from pydantic import Field, TypeAdapter
 
 from outlast.contracts.base import Model
-from outlast.contracts.transcript import Body, Entry, Summary
-from outlast.errors import OutlastError
+from outlast.contracts.transcript import Body, Entry, Resumed, Summary
+from outlast.errors import StoreMismatch
 from outlast.policy.tokens import estimate_body
 from outlast.store.database import Database
 from outlast.store.tables import entries, sessions
@@ -20,11 +20,14 @@ CACHE_BYTES = 64 * 2**20
 BODY: TypeAdapter[Body] = TypeAdapter(Body)
 
 
-class Superseded(OutlastError):
-    reason = "terminated"
+class Superseded(StoreMismatch):
+    """The store does not hold a run as its history has it. For a run that is over, nobody reads this."""
 
     def __init__(self) -> None:
-        super().__init__("This run has ended, and its session takes no more writes from it.")
+        super().__init__(
+            "The store lacks what this run has written to it: it was restored from a backup, or replaced. "
+            "It was stopped so that nothing is done twice. Check what it did before you ask again."
+        )
 
 
 class SessionState(Model):
@@ -47,6 +50,8 @@ class Live(NamedTuple):
     summary_at: int | None
     entries: tuple[Entry, ...]
     size: int
+    last_at: float
+    """When its last entry was written, which tells a transcript that has grown from one that was rewound."""
 
 
 class Transcripts:
@@ -57,9 +62,9 @@ class Transcripts:
         self._cache: OrderedDict[str, Live] = OrderedDict()
         self._cached_bytes = 0
 
-    async def live(self, session: str, token: str) -> Live:
+    async def live(self, session: str, token: str, length: int = 0) -> Live:
         known = self._cache.get(session)
-        live = await self._database.read(lambda db: read_live(db, held(db, session, token), known))
+        live = await self._database.read(lambda db: read_live(db, held(db, session, token, length), known))
         if replaced := self._cache.pop(session, None):
             self._cached_bytes -= replaced.size
         self._cache[session] = live
@@ -72,11 +77,12 @@ class Transcripts:
 _CURRENT = sa.select(sessions).where(sessions.c.current_key == sa.bindparam("key"))
 _CURRENT_LOCKED = _CURRENT.with_for_update()
 _ENTRIES = (
-    sa.select(entries.c.position, entries.c.run, entries.c.body, entries.c.tokens)
+    sa.select(entries.c.position, entries.c.run, entries.c.body, entries.c.tokens, entries.c.at)
     .where(entries.c.session_id == sa.bindparam("id"))
     .order_by(entries.c.position)
 )
 _SPAN = _ENTRIES.where(entries.c.position.between(sa.bindparam("first"), sa.bindparam("last")))
+_RESUMED = _ENTRIES.where(entries.c.kind == "resumed", entries.c.position < sa.bindparam("before"))
 _UPDATE = sessions.update().where(sessions.c.id == sa.bindparam("session_id"))
 
 
@@ -84,10 +90,10 @@ def current(db: sa.Connection, session: str, *, lock: bool = False) -> sa.Row[An
     return db.execute(_CURRENT_LOCKED if lock else _CURRENT, {"key": session}).first()
 
 
-def held(db: sa.Connection, session: str, token: str, *, lock: bool = False) -> sa.Row[Any]:
-    """The session's row, if this run still holds it."""
+def held(db: sa.Connection, session: str, token: str, length: int = 0, *, lock: bool = False) -> sa.Row[Any]:
+    """The session's row, if this run still holds it, and it has the entries that the run knows of."""
     row = current(db, session, lock=lock)
-    if row is None or row.holder != token:
+    if row is None or row.holder != token or row.length < length:
         raise Superseded
     return row
 
@@ -121,18 +127,27 @@ def read_live(db: sa.Connection, session: sa.Row[Any], known: Live | None = None
 
     kept: tuple[Entry, ...] = ()
     size = 0
-    if known and (known.session_id, known.summary_at) == (session.id, session.summary_at):
-        kept, size, rows = known.entries, known.size, span(known.length + 1, session.length)
+    rows = span(known.length, session.length) if known and known.summary_at == session.summary_at else []
+    if known and rows and (known.session_id, known.last_at) == (session.id, rows[0].at):
+        kept, size, rows = known.entries, known.size, rows[1:]
     elif session.summary_at is None:
         rows = span(1, session.length)
     else:
         rows = span(session.summary_at, session.summary_at)
         summary = Summary.model_validate_json(rows[0].body)
         rows += [row for position in summary.pinned for row in span(position, position)]
+        rows += db.execute(_RESUMED, {"id": session.id, "before": summary.kept_from})
         rows += span(summary.kept_from, session.length)
-    read = (Entry(row.position, row.run, BODY.validate_json(row.body), row.tokens) for row in rows)
-    # Only the first entry may be a summary: any other is that one again, or one that it replaces.
-    kept += tuple(each for n, each in enumerate(read) if n == 0 or not isinstance(each.body, Summary))
+    shown = list(kept)
+    for row in rows:
+        body = BODY.validate_json(row.body)
+        if isinstance(body, Resumed):
+            left = (each for each in shown if each.position not in body.undone)
+            shown = [each._replace(run=row.run) if each.run == body.run else each for each in left]
+        # Only the first entry may be a summary: any other is that one again, or one that it replaces.
+        elif not (shown and isinstance(body, Summary)):
+            shown.append(Entry(row.position, row.run, body, row.tokens))
     size += sum(len(row.body) for row in rows)
     state = SessionState.model_validate_json(session.state)
-    return Live(session.id, state, session.length, session.summary_at, kept, size)
+    at = rows[-1].at if rows else known.last_at if known else 0
+    return Live(session.id, state, session.length, session.summary_at, tuple(shown), size, at)
