@@ -11,6 +11,7 @@ from outlast.contracts.steps import Sizes
 from outlast.contracts.transcript import (
     Correction,
     Entry,
+    Foreign,
     Message,
     Note,
     Prompt,
@@ -130,6 +131,8 @@ def _after_marks(entries: Sequence[Entry], run: str, shrink: Shrinker) -> Iterat
                 continue
             case Shrink():
                 shrinks.insert(0, body)
+                continue
+            case Foreign():
                 continue
             case Correction() if entry.run != run:
                 corrected_in = entry.run
