@@ -9,6 +9,7 @@ from outlast.contracts.transcript import (
     Note,
     Prompt,
     Reply,
+    Resumed,
     SetAside,
     Shrink,
     Summary,
@@ -32,6 +33,8 @@ def worded(body: Body) -> tuple[str, str]:
             return body.kind, body.text
         case SetAside():
             return "mark", f"Later requests leave out the {body.what.replace('_', ' ')} above."
+        case Resumed():
+            return "mark", "A retry goes on from here."
         case Foreign():
             return body.kind, "A newer release of Outlast wrote this entry."
         case Shrink():
