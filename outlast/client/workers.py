@@ -1,6 +1,7 @@
 """Tells from Temporal whether workers are there."""
 
 import asyncio
+import secrets
 from datetime import UTC, datetime, timedelta
 
 import temporalio.client
@@ -10,6 +11,8 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 
 from outlast.client.connection import translated
 from outlast.client.lookup import describe
+from outlast.contracts.checkup import WorkerReport
+from outlast.contracts.launch import priority
 
 # An idle worker polls once a minute, and Temporal lists one for five minutes after its last poll.
 _SILENCE = timedelta(seconds=90)
@@ -32,6 +35,24 @@ async def polling(temporal: temporalio.client.Client, task_queue: str) -> list[s
         if found := [each.identity for each in pollers if each.last_access_time.ToDatetime(UTC) > since]:
             return sorted(found)
     return []
+
+
+async def checkup(temporal: temporalio.client.Client, task_queue: str, wait_s: float) -> WorkerReport | None:
+    """Asks any one worker of the task queue to report. None if none does in that time."""
+    with translated():
+        handle = await temporal.start_workflow(
+            "Checkup",
+            id=f"checkup:{secrets.token_hex(8)}",
+            task_queue=task_queue,
+            execution_timeout=timedelta(seconds=wait_s),
+            priority=priority("main"),
+        )
+        async for event in handle.fetch_history_events(wait_new_event=True):
+            if event.HasField("workflow_execution_completed_event_attributes"):
+                return WorkerReport.model_validate(await handle.result())
+            if event.HasField("workflow_task_failed_event_attributes"):  # the first release has no Checkup
+                return WorkerReport(identity=event.workflow_task_failed_event_attributes.identity)
+    return None
 
 
 class Neglect:

@@ -1,15 +1,16 @@
-"""Keeps a task queue's heartbeat Schedule in line with the config.
+"""Keeps a task queue's Temporal Schedules in line with `[schedules]`, the heartbeat and `retention`.
 
-The Schedule holds only the interval. Each poll reads the other settings when it fires.
+A Schedule holds only its times. What it starts reads the other settings when it fires.
 """
 
 import asyncio
 import logging
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from temporalio.client import (
     Client,
@@ -20,7 +21,6 @@ from temporalio.client import (
     SchedulePolicy,
     ScheduleSpec,
     ScheduleUpdate,
-    ScheduleUpdateInput,
 )
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -29,64 +29,113 @@ from outlast.errors import ConfigError
 
 LOOK_EVERY_S = 2.0
 RETRY_AFTER_S = 30.0
-# Polls that were missed while Temporal was down are not made up for.
-CATCH_UP = timedelta(minutes=1)
+SWEEP_EVERY_S = 3600
 
 log = logging.getLogger(__name__)
 
 
-def interval(config: Config) -> timedelta | None:
-    """None when there is nothing to poll. A Schedule counts in whole seconds."""
+class Timetable(NamedTuple):
+    """Which workflow a Schedule starts, and when."""
+
+    workflow: str
+    arguments: list[object]
+    spec: ScheduleSpec
+    catch_up: timedelta = timedelta(minutes=1)
+    """A firing that an outage of Temporal makes later than this is dropped."""
+
+
+def timetables(config: Config, task_queue: str) -> dict[str, Timetable]:
+    """By the Schedule's ID."""
+    wanted = {
+        f"schedule:{task_queue}:{name}": Timetable(
+            "ScheduledRun",
+            [name],
+            ScheduleSpec(cron_expressions=[each.cron], time_zone_name=each.timezone),
+            catch_up=timedelta(hours=1),
+        )
+        for name, each in config.schedules.items()
+    }
     heartbeat = config.agents["default"].heartbeat
-    return timedelta(seconds=math.ceil(heartbeat.every)) if heartbeat.on and heartbeat.poll else None
+    if heartbeat.on and heartbeat.poll:
+        wanted[f"heartbeat:{task_queue}"] = Timetable("HeartbeatPoll", [], _every(heartbeat.every))
+    if config.retention:
+        every = _every(min(config.retention, SWEEP_EVERY_S))
+        wanted[f"retention:{task_queue}"] = Timetable("RetentionSweep", [{}], every)
+    return wanted
+
+
+class Schedules:
+    def __init__(self, temporal: Client, task_queue: str) -> None:
+        self._temporal, self._task_queue = temporal, task_queue
+        self._written: dict[str, Timetable | None] = dict.fromkeys(
+            [f"heartbeat:{task_queue}", f"retention:{task_queue}"]
+        )
+        """By ID, what this worker last wrote. None for one that may be left from an earlier config."""
+        self._has_listed = False
+
+    async def follow(self, read_config: Callable[[], Config]) -> NoReturn:
+        """Writes at first and after a change only, so that workers whose configs differ do not fight."""
+        while True:
+            in_line = True
+            with suppress(ConfigError):  # the Schedules stay as they are
+                in_line = await self.apply(timetables(read_config(), self._task_queue))
+            await asyncio.sleep(LOOK_EVERY_S if in_line else RETRY_AFTER_S)
+
+    async def apply(self, wanted: dict[str, Timetable]) -> bool:
+        """False if something is left to do. A Schedule that Temporal refuses holds up no other."""
+        try:
+            await self._find_left_over()
+        except RPCError as error:
+            log.warning("cannot list the Schedules, and will try again: %s", error)
+        for id in sorted(wanted.keys() | self._written.keys()):
+            try:
+                if id not in wanted:
+                    await self._delete(id)
+                elif wanted[id] != self._written.get(id):
+                    await self._set(id, wanted[id])
+            except RPCError as error:
+                log.warning("cannot update the Schedule %s, and will try again: %s", id, error)
+        return self._has_listed and self._written == wanted
+
+    async def _find_left_over(self) -> None:
+        if not self._has_listed:
+            async for found in await self._temporal.list_schedules():
+                if found.id.rpartition(":")[0] == f"schedule:{self._task_queue}":
+                    self._written.setdefault(found.id, None)
+            self._has_listed = True
+
+    async def _set(self, id: str, timetable: Timetable) -> None:
+        action = ScheduleActionStartWorkflow(
+            timetable.workflow, args=timetable.arguments, id=id, task_queue=self._task_queue
+        )
+        policy = SchedulePolicy(catchup_window=timetable.catch_up)
+        try:
+            await self._temporal.create_schedule(id, Schedule(action, timetable.spec, policy))
+        except ScheduleAlreadyRunningError:  # all but the times stays as it is, such as an operator's pause
+            await self._temporal.get_schedule_handle(id).update(
+                lambda found: ScheduleUpdate(replace(found.description.schedule, spec=timetable.spec))
+            )
+        self._written[id] = timetable
+        log.info("scheduled", extra={"fields": {"schedule": id}})
+
+    async def _delete(self, id: str) -> None:
+        try:
+            await self._temporal.get_schedule_handle(id).delete()
+            log.info("unscheduled", extra={"fields": {"schedule": id}})
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+        del self._written[id]
+
+
+def _every(seconds: float) -> ScheduleSpec:
+    """A Schedule counts in whole seconds."""
+    return ScheduleSpec(intervals=[ScheduleIntervalSpec(timedelta(seconds=math.ceil(seconds)))])
 
 
 class HeartbeatSchedule:
     def __init__(self, temporal: Client, task_queue: str) -> None:
-        self._temporal, self._task_queue = temporal, task_queue
-        self.handle = temporal.get_schedule_handle(f"heartbeat:{task_queue}")
+        self._schedules = Schedules(temporal, task_queue)
 
     async def follow(self, config_file: ConfigFile) -> NoReturn:
-        """Writes at first and after a change only, so that workers whose configs differ do not fight."""
-        in_line, applied = False, None
-        while True:
-            try:
-                with suppress(ConfigError):  # each run says what is wrong, and the Schedule stays
-                    wanted = interval(config_file.read())
-                    if not in_line or wanted != applied:
-                        await self.apply(wanted)
-                        in_line, applied = True, wanted
-            except RPCError as error:
-                log.warning("cannot update the heartbeat's Schedule, and will try again: %s", error)
-                in_line = False
-                await asyncio.sleep(RETRY_AFTER_S)
-            await asyncio.sleep(LOOK_EVERY_S)
-
-    async def apply(self, every: timedelta | None) -> None:
-        await (self._set(every) if every else self._delete())
-
-    async def _set(self, every: timedelta) -> None:
-        spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(every)])
-        action = ScheduleActionStartWorkflow("HeartbeatPoll", id=self.handle.id, task_queue=self._task_queue)
-
-        def retimed(found: ScheduleUpdateInput) -> ScheduleUpdate | None:
-            """Leaves the rest as it is, such as an operator's pause."""
-            schedule = found.description.schedule
-            if [each.every for each in schedule.spec.intervals] == [every]:
-                return None
-            return ScheduleUpdate(replace(schedule, spec=spec))
-
-        try:
-            await self._temporal.create_schedule(
-                self.handle.id, Schedule(action, spec, SchedulePolicy(catchup_window=CATCH_UP))
-            )
-        except ScheduleAlreadyRunningError:
-            await self.handle.update(retimed)
-        log.info("heartbeat scheduled", extra={"fields": {"every_s": every.total_seconds()}})
-
-    async def _delete(self) -> None:
-        try:
-            await self.handle.delete()
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
+        await self._schedules.follow(config_file.read)
