@@ -31,12 +31,24 @@ def depth(origin: Mapping[str, Any]) -> int:
     return found if isinstance(found, int) else 0
 
 
-def task(arguments: Mapping[str, Any], agent: str, run: str, origin: Mapping[str, Any]) -> Request:
-    """The parent's origin carries over, so that hooks judge a sub-agent's calls like the parent's."""
+def task(
+    arguments: Mapping[str, Any],
+    agent: str,
+    run: str,
+    origin: Mapping[str, Any],
+    inherited: Mapping[str, Any] | None = None,
+) -> Request:
+    """`inherited` are fields of the parent's request. Its `model` is only for a copy of the same agent.
+
+    The parent's origin carries over too, so that hooks judge a sub-agent's calls like the parent's.
+    """
+    chosen = arguments.get("agent", agent)
     return Request.parse(
         {
+            **(inherited or {}),
+            **({} if chosen == agent else {"model": None}),
             "prompt": arguments["task"],
-            "agent": arguments.get("agent", agent),
+            "agent": chosen,
             "lane": "subagent",
             "origin": {**origin, "spawned_by": run, "depth": depth(origin) + 1},
         }

@@ -1,0 +1,1 @@
+"""One deployment's customers: the keys, budget and workspaces of each."""

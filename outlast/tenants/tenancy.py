@@ -1,0 +1,101 @@
+"""What its tenant means for one run."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Self
+
+from pydantic import Field, SecretStr
+
+from outlast.config import KeySource, Provider, home
+from outlast.config.tenants import Budget
+from outlast.contracts.base import Model
+from outlast.contracts.result import Result
+from outlast.errors import ConfigError
+from outlast.secrets.keys import GivenKey, Profile, profiles_of, read_given
+from outlast.tools.workspace import folder_name
+
+# One of these among a provider's `headers` holds the operator's key, and would replace the tenant's.
+_KEY_HEADERS = {"authorization", "api-key", "x-api-key", "x-goog-api-key"}
+_NO_TENANT_FOLDER = "+none"  # no name's folder begins with "+"
+
+
+class Tenancy(Model):
+    """The default is that of a run without a tenant: the shared keys, and no budget."""
+
+    name: str | None = None
+    budget: Budget | None = None
+    keys: Mapping[str, Mapping[str, KeySource | None]] | None = None
+    """By provider and label. A key from a hook has no source, since it must not be stored."""
+    given: Mapping[str, Sequence[GivenKey]] | None = Field(default=None, exclude=True)
+    """The hook's keys, once this worker has asked for them."""
+    skipped: tuple[str, ...] = ()
+    """The run's routes for which it has no key."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def awaits_keys(self) -> bool:
+        sources = (source for own in (self.keys or {}).values() for source in own.values())
+        return self.given is None and None in sources
+
+    @property
+    def cost_limit(self) -> str | None:
+        """The name of what needs every route to have a price, if anything does."""
+        has_one = self.budget is not None and self.budget.cost is not None
+        return f"The `cost` budget of the tenant {self.name!r}" if has_one else None
+
+    def holding(self, keys: Mapping[str, Sequence[str]] | None) -> Self:
+        """With a hook's keys, which redaction knows from now on."""
+        held = {name: [GivenKey(key=SecretStr(each)) for each in own] for name, own in (keys or {}).items()}
+        for source in chain(*held.values()):
+            with suppress(ConfigError):  # reported when the key is wanted
+                read_given(source)
+        return self.but(given=held)
+
+    def profiles(self, name: str, provider: Provider, allowed: Collection[str]) -> list[Profile]:
+        """`allowed` is the agent's `profiles`, which chooses among the shared keys."""
+        if self.keys is None:
+            return profiles_of(name, provider, allowed)
+        given = iter((self.given or {}).get(name, ()))
+        return [
+            Profile(f"{name}:{label}@{self.name}", source or next(given, GivenKey(key=SecretStr(""))))
+            for label, source in self.keys.get(name, {}).items()
+        ]
+
+    def without_shared_key(self, provider: Provider) -> Provider:
+        if self.keys is None:
+            return provider
+        headers = {
+            name: value for name, value in provider.headers.items() if name.lower() not in _KEY_HEADERS
+        }
+        return provider.but(headers=headers)
+
+    def choose(self, routes: Sequence[str]) -> tuple[Self, list[str]]:
+        """The routes that it has a key for, and itself with a note of the others."""
+        kept = [each for each in routes if self.keys is None or self.keys.get(each.partition("/")[0])]
+        noted = self.but(skipped=tuple(each for each in routes if each not in kept))
+        if not kept:
+            raise ConfigError(f"{noted.remark} Give it one, or choose another model.")
+        # A fallback that was not needed is no news.
+        return noted.but(warnings=(noted.remark,) * (kept[0] != routes[0])), kept
+
+    @property
+    def remark(self) -> str:
+        return f"Skipped {', '.join(self.skipped)}: the tenant {self.name!r} has no key there."
+
+    def explaining(self, result: Result) -> Result:
+        """Adds the skipped routes to an error that one of them might have cured."""
+        error = result.error
+        if not (self.skipped and error and result.failures and result.failures[-1].action == "fail"):
+            return result
+        return result.but(error=error.but(message=f"{error.message}\n{self.remark}"))
+
+    def workspace(self, template: str | None) -> str | None:
+        """The agent's `workspace` for this tenant. It is beside the others', and never inside one."""
+        folder = _NO_TENANT_FOLDER if self.name is None else folder_name(self.name)
+        if template and "{tenant}" in template:
+            return template.replace("{tenant}", folder)
+        if self.name is None:
+            return template
+        return f"{os.path.normpath(template or home() / 'workspaces' / '{session}')}@{folder}"
