@@ -23,7 +23,8 @@ class AuthProfiles(Activities):
         readable, unreadable = await self.services.keys.fingerprints(setup.profiles(provider))
         if not readable:
             return KeyStock(trouble=Error(reason="config", message=" ".join(unreadable.values())))
-        if setup.locked_profile in readable.keys() - set(lookup.skip):  # the caller insists, benched or not
+        # A key that the request named is tried even while it is benched.
+        if setup.locked_profile in readable.keys() - set(lookup.skip):
             return KeyStock(usable=tuple(readable))
 
         # One transaction, so that runs that begin together spread over the keys.
@@ -33,10 +34,13 @@ class AuthProfiles(Activities):
                 list(readable),
                 own=state.profiles.get(provider),
                 configured=[f"{provider}:{name}" for name in setup.providers[provider].order],
-                last_used=read_last_used(db),
+                last_used=read_last_used(db, readable),
             )
             stock = cooldowns.stock(
-                {each: readable[each] for each in order}, read_benches(db), lookup.route, time.time()
+                {each: readable[each] for each in order},
+                read_benches(db, readable),
+                lookup.route,
+                time.time(),
             )
             if taken := next((each for each in stock.usable if each not in lookup.skip), None):
                 mark_used(db, taken)

@@ -1,7 +1,8 @@
 """What all runs share about keys: which are benched, and when each was last used."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,19 +17,19 @@ class Profiles:
         self._database = database
 
     async def benches(self) -> list[Bench]:
-        return await self._database.read(read_benches)
+        """Of every key. A run reads only those of its own."""
+        return await self._database.read(lambda db: _benches(db.execute(benches.select())))
 
-    async def last_used(self) -> dict[str, float]:
-        return await self._database.read(read_last_used)
-
-    async def bench(self, profile: str, judge: Callable[[list[Bench]], Bench | None]) -> list[Bench]:
-        """Applies `judge` to the benches as they are, and returns them as they are then."""
+    async def bench(
+        self, profile: str, judge: Callable[[list[Bench]], Bench | None], among: Collection[str] = ()
+    ) -> list[Bench]:
+        """Applies `judge` to a key's benches. Returns them as they are then, with those of `among`."""
 
         def work(db: sa.Connection) -> list[Bench]:
             mark_used(db, profile)  # also locks out whoever judges the same key
-            if bench := judge(read_benches(db)):
+            if bench := judge(read_benches(db, [profile])):
                 upsert(db, benches, bench.model_dump())
-            return read_benches(db)
+            return read_benches(db, {profile, *among}) if among else _benches(db.execute(benches.select()))
 
         return await self._database.write(work)
 
@@ -38,12 +39,20 @@ class Profiles:
         )
 
 
-def read_benches(db: sa.Connection) -> list[Bench]:
-    return [Bench.model_validate(row._asdict()) for row in db.execute(benches.select())]
+_BENCHES = benches.select().where(benches.c.profile.in_(sa.bindparam("names", expanding=True)))
+_LAST_USED = profiles.select().where(profiles.c.profile.in_(sa.bindparam("names", expanding=True)))
 
 
-def read_last_used(db: sa.Connection) -> dict[str, float]:
-    return {row.profile: row.used_at for row in db.execute(profiles.select())}
+def read_benches(db: sa.Connection, names: Collection[str]) -> list[Bench]:
+    return _benches(db.execute(_BENCHES, {"names": list(names)}))
+
+
+def read_last_used(db: sa.Connection, names: Collection[str]) -> dict[str, float]:
+    return {row.profile: row.used_at for row in db.execute(_LAST_USED, {"names": list(names)})}
+
+
+def _benches(rows: Iterable[sa.Row[Any]]) -> list[Bench]:
+    return [Bench.model_validate(row._asdict()) for row in rows]
 
 
 def mark_used(db: sa.Connection, profile: str) -> None:
