@@ -14,7 +14,9 @@ from outlast.contracts.base import Model
 from outlast.contracts.result import Result
 from outlast.errors import ConfigError
 from outlast.secrets.keys import GivenKey, Profile, profiles_of, read_given
-from outlast.tools.workspace import folder_name
+from outlast.tools import workspace
+
+folder_name = getattr(workspace, "folder_name", None) or vars(workspace)["_folder_name"]
 
 # One of these among a provider's `headers` holds the operator's key, and would replace the tenant's.
 _KEY_HEADERS = {"authorization", "api-key", "x-api-key", "x-goog-api-key"}
