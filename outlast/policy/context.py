@@ -17,6 +17,7 @@ from outlast.contracts.transcript import (
     Prompt,
     Reasoning,
     Reply,
+    Resumed,
     SetAside,
     Shrink,
     Summary,
@@ -133,6 +134,8 @@ def _after_marks(entries: Sequence[Entry], run: str, shrink: Shrinker) -> Iterat
                 shrinks.insert(0, body)
                 continue
             case Foreign():
+                continue
+            case Foreign() | Resumed():
                 continue
             case Correction() if entry.run != run:
                 corrected_in = entry.run
