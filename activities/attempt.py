@@ -76,7 +76,8 @@ class Attempts(Activities):
             await turn.take(compact, setup.plan.compaction_timeout_s)
         except ProviderError as error:
             return await call.fail(error.diagnosis)
-        return await call.succeed(Outcome(replied=Replied(cost=0)))
+        usage = call.bill.usage
+        return await call.succeed(Outcome(replied=Replied(usage=usage, cost=call.cost(usage))))
 
 
 class _Turn:

@@ -60,7 +60,8 @@ class Records(Activities):
         run, result = finish.run, finish.result
         setup = None
         try:
-            setup = await self.services.setup(run)
+            setup = await self.services.setup(run, with_keys=False)
+            result = setup.tenancy.explaining(result)
             self.services.will_call(RunEnded)
             if result.status == "completed":
                 result = await self._with_answer(run, setup, result)

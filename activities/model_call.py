@@ -10,6 +10,7 @@ from typing import NoReturn
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
+from outlast.activities.billing import Bill
 from outlast.activities.services import Services
 from outlast.contracts.base import Model
 from outlast.contracts.calls import Diagnosis
@@ -22,10 +23,11 @@ from outlast.policy.context import View
 from outlast.providers import catalogue
 from outlast.providers.base import Call, Endpoint, ProviderError
 from outlast.runs.setup import Setup
+from outlast.secrets.keys import GivenKey
 from outlast.secrets.redaction import redact_model
 from outlast.store.database import Work
 from outlast.store.profiles import forgiving
-from outlast.store.spending import charging
+from outlast.tenants.budgets import check_budget
 
 CONNECTION_WAIT_S = 2
 
@@ -68,6 +70,7 @@ class ModelCall:
         self.settings = setup.providers[self.provider]
         self.profiles = setup.profiles(self.provider)
         self.source = next(each.source for each in self.profiles if each.id == ask.profile)
+        self.bill = Bill(self.store, setup, ask, self.cost)
         self._fingerprint = ""
         self._began = time.time()
 
@@ -81,6 +84,9 @@ class ModelCall:
         return await self.store.windows.of(self.ask.route, self.setup.windows[self.ask.route])
 
     async def call(self, messages: Sequence[Message], most_tokens: int | None = None) -> Call:
+        await check_budget(self.setup.tenancy, self.store.spending, time.time())
+        if self.ask.fresh_key:
+            await self._renew_given_key()
         keys = self.services.keys
         try:
             key = await keys.read(self.source, fresh=self.ask.fresh_key)
@@ -94,11 +100,23 @@ class ModelCall:
         endpoint = Endpoint(self.provider, settings.api, settings.base_url, key, settings.headers)
         return Call(endpoint, self.model, messages, tuning=tuning, idle_s=self.setup.agent.timeouts.idle)
 
+    async def _renew_given_key(self) -> bool:
+        """Asks the tenant's hook again, since its customer may have changed the key. True if so."""
+        if not isinstance(before := self.source, GivenKey):
+            return False
+        self.services.forget(self.ask.run)
+        profiles = (await self.services.setup(self.ask.run)).profiles(self.provider)
+        self.source = next(each.source for each in profiles if each.id == self.ask.profile)
+        return self.source != before
+
     async def make(self, call: Callable[[], Awaitable[Reply]], timeout_s: float) -> Reply:
         self._began = time.time()
         try:
             async with asyncio.timeout(timeout_s) as limit:
                 return redact_model(await call())
+        except asyncio.CancelledError:
+            await self.bill.charge_apart(self.bill.usage)
+            raise
         except TimeoutError:
             if not limit.expired():
                 raise
@@ -139,17 +157,21 @@ class ModelCall:
         self, outcome: Outcome, bodies: Sequence[Body] = (), also: Sequence[Work[object]] = ()
     ) -> Replied:
         assert outcome.replied
-        more = [
-            charging(self.ask, outcome.replied.usage, outcome.replied.cost),
-            forgiving(self.ask, self._began),
-        ]
-        return await self._commit(outcome, bodies, [*more, *also])
+        usage, stands = outcome.replied.usage, None
+        more = [self.bill.charge(usage), forgiving(self.ask, self._began)]
+        try:
+            stands = await self._commit(outcome, bodies, [*more, *also])
+            return stands
+        finally:
+            if stands is not outcome.replied:
+                await self.bill.charge_apart(usage)
 
     async def fail(
         self, diagnosis: Diagnosis, seen: View | None = None, *, side_effects: bool = False
     ) -> Replied:
         """Raises the fault, unless an earlier try stored a reply."""
-        diagnosis = redact_model(diagnosis)
+        diagnosis = redact_model(diagnosis if diagnosis.usage.total else diagnosis.but(usage=self.bill.usage))
+        await self.bill.charge_apart(diagnosis.usage)
         if (
             diagnosis.reason == "context_overflow"
             and 0 < (diagnosis.context_limit or 0) < await self.window()
@@ -158,7 +180,10 @@ class ModelCall:
             await self.store.windows.state(
                 self.ask.route, self.setup.windows[self.ask.route], diagnosis.context_limit
             )
-        refreshable = bool(self.source and self.source.command) and not self.ask.fresh_key
+        refreshable = not self.ask.fresh_key and (
+            bool(self.source and self.source.command)
+            or (diagnosis.reason == "auth" and await self._renew_given_key())
+        )
         fault = Fault(
             diagnosis=diagnosis,
             keys=await self._blame(diagnosis, spared=refreshable and diagnosis.reason == "auth"),
@@ -167,8 +192,7 @@ class ModelCall:
             refreshable=refreshable,
             side_effects=side_effects,
         )
-        charge = [charging(self.ask, diagnosis.usage, fault.cost)] if diagnosis.usage.total else []
-        return await self._commit(Outcome(fault=fault), (), charge)
+        return await self._commit(Outcome(fault=fault), (), ())
 
     async def _blame(self, diagnosis: Diagnosis, *, spared: bool) -> KeyStock:
         ask, now = self.ask, time.time()
@@ -180,7 +204,7 @@ class ModelCall:
                 else cooldowns.bench(earlier, ask.profile, self._fingerprint, ask.route, diagnosis, now)
             )
 
-        benches = await self.store.profiles.bench(ask.profile, judge)
+        benches = await self.store.profiles.bench(ask.profile, judge, [each.id for each in self.profiles])
         readable, _ = await self.services.keys.fingerprints(self.profiles)
         return cooldowns.stock(readable, benches, ask.route, now).but(trouble=None)
 

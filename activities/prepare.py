@@ -5,6 +5,7 @@ import logging
 
 from temporalio import activity
 
+from outlast.activities.admission import Denied
 from outlast.activities.resuming import resumption
 from outlast.activities.services import Activities
 from outlast.activities.setup_builder import SetupBuilder
@@ -17,6 +18,7 @@ from outlast.errors import ConfigError, InvalidRequest
 from outlast.policy import corrections, flaws
 from outlast.runs.setup import Setup
 from outlast.secrets.redaction import redact, redact_model
+from outlast.store.owners import tenant_for
 from outlast.store.transcripts import SessionState
 
 REMEMBERED_WARNINGS = 32
@@ -30,6 +32,8 @@ class Preparation(Activities):
         if begin.invalid:
             raise InvalidRequest(begin.invalid)
         run, request = begin.run, begin.request
+        # First, or another tenant could ask for a result by its id.
+        run = run.but(tenant=await tenant_for(self.store.database, run.session, request))
         state = await take_over(self.store, run.session, run.token)
         if result := await self.store.runs.result(run.name):
             return Prepared(result=result)
@@ -58,9 +62,12 @@ class Preparation(Activities):
         self, run: RunRef, request: Request | None, state: SessionState
     ) -> tuple[Setup, list[str]]:
         config = await self.services.config()
-        if request is None:  # it only compacts
-            request = Request(prompt="-", agent=(await self.store.sessions.find(run.session)).state.agent)
         try:
+            if request is None:  # it only compacts
+                agent = (await self.store.sessions.find(run.session)).state.agent
+                request = Request(prompt="-", agent=agent, tenant=run.tenant)
+            else:
+                await self.services.admission.screen(run, request)
             return await SetupBuilder(self.services, config, run, request, state).setup()
         except ConfigError as error:
             raise ConfigError(f"{error} {self.services.plugins.trouble}".strip()) from None
@@ -72,8 +79,9 @@ class Preparation(Activities):
         if not setup.can_take_in(request):
             return False
         try:
+            await self.services.admission.screen(steer.run.but(id=request.id), request)
             return await self.store.runs.join(steer.run, request.id or "", await _prompt(request))
-        except InvalidRequest:
+        except (InvalidRequest, ConfigError, Denied):
             return False
 
 

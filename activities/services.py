@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import httpx
 
+from outlast.activities.admission import Admission
 from outlast.activities.slow import slow
 from outlast.config import Config, ConfigFile
 from outlast.content import images
@@ -40,6 +41,10 @@ class Services:
     """For each provider with a `max_concurrency`."""
     _setups: OrderedDict[str, Setup] = field(default_factory=OrderedDict)
 
+    @property
+    def admission(self) -> Admission:
+        return Admission(self.plugins)
+
     async def config(self) -> Config:
         """The config as it is now, with its plugins loaded and its keys known to redaction."""
         config = self.config_file.read()
@@ -47,7 +52,8 @@ class Services:
         self.plugins.load_modules(config.plugins)
         return config
 
-    async def setup(self, run: RunRef) -> Setup:
+    async def setup(self, run: RunRef, *, with_keys: bool = True) -> Setup:
+        """With keys that come from a tenant's hook, it fails if the hook does."""
         if run.store not in (None, self.store.database.id):
             raise StoreMismatch(
                 f"{self.store.database} is not the one that this run began in. "
@@ -59,10 +65,12 @@ class Services:
             await self.config()  # another worker may have begun the run, after a change
         except ConfigError as error:
             log.warning("going on with the run's own settings: %s", error)
-        return self.keep(run, await self.store.runs.setup(run, Setup))
+        setup = await self.store.runs.setup(run, Setup)
+        return self.keep(run, await self.admission.with_keys(run, setup) if with_keys else setup)
 
     def keep(self, run: RunRef, setup: Setup) -> Setup:
-        self._setups[run.token] = setup
+        if not setup.tenancy.awaits_keys:
+            self._setups[run.token] = setup
         if len(self._setups) > _CACHED_SETUPS:
             self._setups.popitem(last=False)
         return setup

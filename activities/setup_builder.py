@@ -21,18 +21,19 @@ from outlast.harnesses.selection import ask, select
 from outlast.plugins.hooks import BeforeModelResolve
 from outlast.policy import corrections
 from outlast.providers import catalogue
+from outlast.runs.overrides import is_delegated, overridden, overrides_of
 from outlast.runs.setup import Offered, Setup
 from outlast.runs.system_prompt import system_prompt
-from outlast.secrets.keys import key_files, profiles_of
+from outlast.secrets.keys import all_key_files, profiles_of
 from outlast.secrets.redaction import redact
 from outlast.store.transcripts import SessionState
+from outlast.tenants.tenancy import Tenancy
 from outlast.tools import delegate, files
 from outlast.tools.workspace import inside, refuse_if_exposed, workspace_for
 
 # Few enough events for a new worker to replay within one workflow task.
 LONG_HISTORY = 2000
 
-_OVERRIDES = ("model", "thinking", "patience", "max_duration", "max_steps", "max_total_tokens", "max_cost")
 _SMALL_MODEL = (
     "This run uses a small local model, which is only for trying Outlast out. "
     "Export a provider's key, such as OPENAI_API_KEY, for real work."
@@ -47,10 +48,8 @@ class SetupBuilder:
         self.name = request.agent or "default"
         if self.name not in config.agents:
             raise InvalidRequest(f"The request names an {unknown('agent', self.name, config.agents)}")
-        overrides = {field: value for field in _OVERRIDES if (value := getattr(request, field)) is not None}
-        if request.disable_tools:
-            overrides |= {"tools": [], "approve": []}
-        self.agent = config.agents[self.name].but(**overrides)
+        self.agent = overridden(config.agents[self.name], request, config.mcp)
+        self.tenancy = Tenancy()
 
     async def setup(self) -> tuple[Setup, list[str]]:
         """Also returns the warnings about cut files that the session has not had yet."""
@@ -58,8 +57,10 @@ class SetupBuilder:
         self.services.plugins.require(agent.plugins)
         if request.output_schema is not None:
             schemas.check_schema(request.output_schema, "output_schema")
-        selection, routes = self._harness(await self._routes())
-        providers = {name: settings for name, settings, _ in map(self._model, routes)}
+        tenancy = await self.services.admission.tenancy(self.run, request, self.config)
+        self.tenancy, routes = tenancy.choose(await self._routes())
+        selection, routes = self._harness(routes)
+        providers = {name: tenancy.without_shared_key(each) for name, each, _ in map(self._model, routes)}
         tools = await self._tools()
         workspace = self._workspace(tools)
         main_lane = request.lane == "main" and "spawned_by" not in request.origin
@@ -69,7 +70,10 @@ class SetupBuilder:
         is_trial = routes[0] == LOCAL_MODEL and "model" not in self.config.local.model_fields_set
         setup = Setup(
             plan=self._plan(
-                routes, selection, self._profiles(providers), (*cuts, *[_SMALL_MODEL] * is_trial)
+                routes,
+                selection,
+                self._profiles(providers),
+                (*cuts, *self.tenancy.warnings, *[_SMALL_MODEL] * is_trial),
             ),
             agent_name=self.name,
             agent=agent,
@@ -82,9 +86,11 @@ class SetupBuilder:
             requested_workspace=request.workspace,
             confined=self._confined(workspace) if request.workspace else (),
             origin=request.origin,
-            locked_profile=request.profile,
+            locked_profile=self._locked_profile(providers),
             output_schema=request.output_schema,
             reports_progress=progress,
+            tenancy=self.tenancy,
+            overrides=overrides_of(request),
         )
         return setup, cuts
 
@@ -153,14 +159,21 @@ class SetupBuilder:
         for id in self.agent.profiles:
             if id not in every:
                 raise ConfigError(f"agents.{self.name}.profiles: {unknown('profile', id, every)}")
-        allowed = [
-            each.id for name in providers for each in profiles_of(name, providers[name], self.agent.profiles)
+        return [
+            each.id
+            for name, provider in providers.items()
+            for each in self.tenancy.profiles(name, provider, self.agent.profiles)
         ]
-        if self.request.profile not in (None, *allowed):
-            raise InvalidRequest(
-                f"For this agent and model: {unknown('profile', self.request.profile, allowed)}"
-            )
-        return allowed
+
+    def _locked_profile(self, providers: dict[str, Provider]) -> str | None:
+        wanted = self.request.profile
+        # A sub-agent inherits its parent's, which may be for a provider that it does not use.
+        if wanted is None or (is_delegated(self.request) and wanted.partition(":")[0] not in providers):
+            return None
+        allowed = {each.lower(): each for each in self._profiles(providers)}
+        if wanted not in allowed:
+            raise InvalidRequest(f"For this agent and model: {unknown('profile', wanted, allowed.values())}")
+        return allowed[wanted]
 
     async def _tools(self) -> dict[str, Offered]:
         agent, request, toolbox = self.agent, self.request, self.services.toolbox
@@ -190,25 +203,27 @@ class SetupBuilder:
         return offered
 
     def _workspace(self, tools: dict[str, Offered]) -> Path:
-        workspace = workspace_for(self.agent.workspace, self.run.session, self.request.workspace, home())
+        template = self.tenancy.workspace(self.agent.workspace)
+        workspace = workspace_for(template, self.run.session, self.request.workspace, home())
         if any(tool.spec.name in tools for tool in files.TOOLS):
             store = [file] if (file := self.services.store.database.file) else []
-            keys = [added_keys_folder(), *key_files(self.config.providers)]
+            keys = [added_keys_folder(), *all_key_files(self.config)]
             refuse_if_exposed(workspace, [self.services.config_file.path, *keys, *store])
         return workspace
 
     def _confined(self, workspace: Path) -> tuple[str, ...]:
-        own = {name: agent.workspace for name, agent in self.config.agents.items()}
+        own = {name: self.tenancy.workspace(agent.workspace) for name, agent in self.config.agents.items()}
         return tuple(name for name, folder in own.items() if folder and inside(Path(folder), str(workspace)))
 
     def _plan(
         self, routes: list[str], selection: Selection, profiles: list[str], warnings: tuple[str, ...]
     ) -> Plan:
         agent = self.agent
-        for route in routes if agent.max_cost else []:
+        limit = "`max_cost`" if agent.max_cost else self.tenancy.cost_limit
+        for route in routes if limit else []:
             if catalogue.cost(*self._model(route), Usage(input=1)) is None:
                 raise ConfigError(
-                    f"`max_cost` needs a price for {route}. Set `models.NAME.price` for its provider."
+                    f"{limit} needs a price for {route}. Set `models.NAME.price` for its provider."
                 )
         return Plan(
             edition=EDITION,

@@ -32,6 +32,7 @@ from outlast.contracts.transcript import Reply, ToolCall, ToolResult
 from outlast.errors import OutlastError
 from outlast.plugins.hooks import AfterToolCall, BeforeToolCall, Deny
 from outlast.policy.tokens import clip
+from outlast.runs.overrides import handed_down
 from outlast.runs.setup import Setup
 from outlast.secrets.redaction import environment_without_keys, redact
 from outlast.store.runs import TERMINATED, UNKNOWN_OUTCOME
@@ -185,7 +186,8 @@ def _result_key(ref: CallRef) -> str:
 
 
 def _task(run: RunRef, setup: Setup, call: ToolCall) -> Request:
-    task = delegate.task(call.arguments, setup.agent_name, str(run.name), setup.origin)
+    inherited = handed_down(setup.overrides, setup.agent)
+    task = delegate.task(call.arguments, setup.agent_name, str(run.name), setup.origin, inherited)
     return task.but(workspace=setup.workspace) if task.agent in setup.confined else task
 
 

@@ -74,10 +74,13 @@ class Lifecycle:
         except InvalidRequest as error:
             return Result.without_answer(self._ref.name, Error(reason="invalid_request", message=str(error)))
         except FailureError as error:
-            return Result.without_answer(self._ref.name, steps.error_of(error))
+            return Result.without_answer(self._ref.name, steps.error_of(error)).but(tenant=self._ref.tenant)
         if begun is None:  # it may have taken the session by now
             return await self._finish(
-                Finish(run=self._ref, result=Result.without_answer(self._ref.name, None))
+                Finish(
+                    run=self._ref,
+                    result=Result.without_answer(self._ref.name, None).but(tenant=self._ref.tenant),
+                )
             )
         if isinstance(begun, Result):
             return begun
@@ -109,6 +112,7 @@ class Lifecycle:
             )
         checked_session(self._ref.session)
         begin = _beginning(self._ref, given) if self._prompted else Begin(run=self._ref)
+        self._ref = self._ref.but(tenant=begin.request.tenant if begin.request else None)
         prepared = await steps.local(PREPARE, begin, "prepare", PREPARE_TIMEOUT_S)
         if not (plan := prepared.plan):
             assert prepared.result

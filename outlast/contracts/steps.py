@@ -27,6 +27,7 @@ class RunRef(Model):
     """The id of the store that the run began in."""
     length: int = 0
     """The transcript is known to have at least this many entries."""
+    tenant: str | None = None
 
     @property
     def name(self) -> RunName:

@@ -14,7 +14,9 @@ from outlast.contracts.request import Request, ToolSpec
 from outlast.contracts.steps import CallRef, Plan, RunRef
 from outlast.policy.context import Frame
 from outlast.policy.tokens import estimate
-from outlast.secrets.keys import Profile, profiles_of
+from outlast.runs.overrides import overrides_of
+from outlast.secrets.keys import Profile
+from outlast.tenants.tenancy import Tenancy
 
 
 class Offered(Model):
@@ -45,6 +47,9 @@ class Setup(Stored):
     locked_profile: str | None = None
     output_schema: dict[str, Any] | None = None
     reports_progress: bool = False
+    tenancy: Tenancy = Field(default_factory=Tenancy)
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    """What the request set for this run."""
 
     @cached_property
     def specs(self) -> list[ToolSpec]:
@@ -56,13 +61,15 @@ class Setup(Stored):
         return Frame(zlib.crc32(text.encode()), estimate(text))
 
     def profiles(self, provider: str) -> list[Profile]:
-        allowed = profiles_of(provider, self.providers[provider], self.agent.profiles)
+        allowed = self.tenancy.profiles(provider, self.providers[provider], self.agent.profiles)
         return [each for each in allowed if each.id == self.locked_profile] or allowed
 
     def can_take_in(self, request: Request) -> bool:
-        """A steering prompt must not gain rights by joining, or lose the answer that it asked for."""
+        """A steering prompt must not gain rights by joining, or lose anything that it asked for."""
         return (
             (request.agent or "default", request.workspace) == (self.agent_name, self.requested_workspace)
+            and request.tenant == self.plan.tenant
+            and all(self.overrides.get(name) == value for name, value in overrides_of(request).items())
             and all(request.origin.get(name) == self.origin.get(name) for name in ("sender", "channel"))
             and not (request.disable_tools and self.tools)
             and not (request.output_schema or request.client_tools)

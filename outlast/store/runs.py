@@ -17,6 +17,7 @@ from outlast.contracts.steps import RunRef, claim_key
 from outlast.contracts.transcript import Body, Note, Prompt, Reply, ToolResult
 from outlast.errors import ConfigError, StoreError
 from outlast.store.database import Database, Work, insert
+from outlast.store.owners import check_owner
 from outlast.store.sessions import create_session
 from outlast.store.tables import entries, runs, sessions, steps
 from outlast.store.transcripts import BODY, Live, SessionState, Superseded, append, current, held, read_live
@@ -100,7 +101,10 @@ class Runs:
         kept = {"setup": setup.model_dump_json(), "request": request and to_json(request.to_wire()).decode()}
 
         def work(db: sa.Connection) -> tuple[M, int]:
-            session = current(db, run.session, lock=True) or create_session(db, run.session)
+            session = current(db, run.session, lock=True) or create_session(
+                db, run.session, tenant=run.tenant
+            )
+            check_owner(session, run.tenant)
             row = _named(db, run.name)
             if row and row.setup and row.token == run.token:
                 return setup.model_validate_json(row.setup), session.length
@@ -191,7 +195,9 @@ class Runs:
                 id = db.execute(
                     sa.select(runs.c.id).where(runs.c.token == holder, ~runs.c.steering)
                 ).scalar_one()
-                result = Result.without_answer(RunName(key, id), TERMINATED).but(replay_invalid=True)
+                result = Result.without_answer(RunName(key, id), TERMINATED).but(
+                    tenant=session.tenant, replay_invalid=True
+                )
                 _close(db, session, result, [Note(text="[That turn was stopped before it was finished.]")])
 
         await self._database.write(work)
