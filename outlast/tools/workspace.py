@@ -14,7 +14,7 @@ _PLAIN_KEY = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 
 def workspace_for(template: str | None, session: str, requested: str | None, home: Path) -> Path:
     """The agent's folder for this session, or the one inside it that the request names."""
-    folder = _folder_name(session)
+    folder = folder_name(session)
     own = real_path(Path(template.replace("{session}", folder)) if template else home / "workspaces" / folder)
     if requested is None:
         return own
@@ -54,7 +54,7 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _folder_name(session: str) -> str:
+def folder_name(session: str) -> str:
     if _PLAIN_KEY.fullmatch(session):
         return session
     readable = "-".join(re.findall(r"[a-z0-9]+", session.lower()))[:40] or "session"
