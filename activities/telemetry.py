@@ -20,6 +20,7 @@ from temporalio import activity, worker
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 
+from outlast.activities.admission import Denied
 from outlast.activities.services import Services
 from outlast.contracts.names import session_workflow
 from outlast.contracts.result import Error, Result, Usage
@@ -97,7 +98,7 @@ class Telemetry(worker.Interceptor):
         """A run that is refused here never comes to `finish`."""
         try:
             return await proceed()
-        except (ConfigError, InvalidRequest) as error:
+        except (ConfigError, InvalidRequest, Denied) as error:
             refusal = Error.model_validate({"reason": error.reason, "message": str(error)})
             agent = (begin.request and begin.request.agent) or "default"
             await self._end_run(begin.run, agent, Result.without_answer(begin.run.name, refusal), {})
@@ -246,12 +247,13 @@ def _end(span: Span, attributes: Attributes, error: str | None, message: str = "
 
 
 async def _benched(services: Services) -> dict[tuple[str, str], int]:
-    """With zeros for the providers in use, so that a series comes down again."""
+    """The shared keys. With zeros for the providers in use, so that a series comes down again."""
     async with asyncio.timeout(GAUGE_TIMEOUT_S):
-        config, benches = services.config_file.read(), await services.store.profiles.benches()
+        config = services.config_file.read()
+        shared = [each for name, its in config.providers.items() for each in profiles_of(name, its)]
+        benches = await services.store.profiles.benches([each.id for each in shared])
         suspects = {each.profile for each in benches if each.until > time.time()}
-        profiles = (each for name, its in config.providers.items() for each in profiles_of(name, its))
-        readable, _ = await services.keys.fingerprints([each for each in profiles if each.id in suspects])
+        readable, _ = await services.keys.fingerprints([each for each in shared if each.id in suspects])
     in_use = {route.partition("/")[0] for agent in config.agents.values() for route in agent.routes}
     counts: dict[tuple[str, str], int] = dict.fromkeys(product(in_use, cooldowns.BENCH_REASONS), 0)
     for profile, reason in {

@@ -26,7 +26,7 @@ def clean(attributes: Attributes) -> Attributes:
 
 
 def of_run(run: RunRef) -> Attributes:
-    return {"gen_ai.conversation.id": run.session, "outlast.run": str(run.name)}
+    return {"gen_ai.conversation.id": run.session, "outlast.run": str(run.name), "outlast.tenant": run.tenant}
 
 
 def of_provider(name: str) -> Attributes:

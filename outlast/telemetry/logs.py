@@ -1,4 +1,4 @@
-"""Structured logs: a JSON object a line, with the session and the run, and no key."""
+"""Structured logs: a JSON object a line, with the session, the run and the tenant, and no key."""
 
 import json
 import logging
@@ -7,11 +7,16 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from outlast.contracts.base import unknown
+from outlast.contracts.steps import RunRef
 from outlast.errors import ConfigError
 from outlast.secrets.redaction import redact
 
 about: ContextVar[dict[str, str]] = ContextVar("about")
 """Fields for every line that the current task logs."""
+
+
+def about_run(run: RunRef) -> None:
+    about.set({"session": run.session, "run": str(run.name)} | ({"tenant": run.tenant} if run.tenant else {}))
 
 
 class JsonLines(logging.Formatter):
