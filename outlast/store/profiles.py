@@ -16,8 +16,10 @@ class Profiles:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def benches(self) -> list[Bench]:
-        """Of every key. A run reads only those of its own."""
+    async def benches(self, names: Collection[str] | None = None) -> list[Bench]:
+        """Of these keys, or of every key of every tenant."""
+        if names is not None:
+            return await self._database.read(lambda db: read_benches(db, names))
         return await self._database.read(lambda db: _benches(db.execute(benches.select())))
 
     async def bench(
@@ -29,7 +31,7 @@ class Profiles:
             mark_used(db, profile)  # also locks out whoever judges the same key
             if bench := judge(read_benches(db, [profile])):
                 upsert(db, benches, bench.model_dump())
-            return read_benches(db, {profile, *among}) if among else _benches(db.execute(benches.select()))
+            return read_benches(db, {profile, *among})
 
         return await self._database.write(work)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 from typing import Self
 
 from pydantic import Field, SecretStr
@@ -14,9 +14,7 @@ from outlast.contracts.base import Model
 from outlast.contracts.result import Result
 from outlast.errors import ConfigError
 from outlast.secrets.keys import GivenKey, Profile, profiles_of, read_given
-from outlast.tools import workspace
-
-folder_name = getattr(workspace, "folder_name", None) or vars(workspace)["_folder_name"]
+from outlast.tools.workspace import folder_name
 
 # One of these among a provider's `headers` holds the operator's key, and would replace the tenant's.
 _KEY_HEADERS = {"authorization", "api-key", "x-api-key", "x-goog-api-key"}
@@ -57,13 +55,21 @@ class Tenancy(Model):
 
     def profiles(self, name: str, provider: Provider, allowed: Collection[str]) -> list[Profile]:
         """`allowed` is the agent's `profiles`, which chooses among the shared keys."""
-        if self.keys is None:
-            return profiles_of(name, provider, allowed)
-        given = iter((self.given or {}).get(name, ()))
+        return profiles_of(name, provider, allowed) if self.keys is None else self._own(name)
+
+    def own_profiles(self) -> list[Profile]:
+        return [profile for provider in self.keys or () for profile in self._own(provider)]
+
+    def _own(self, provider: str) -> list[Profile]:
+        # The hook may since have dropped a key. An empty one is reported when it is wanted.
+        given = chain((self.given or {}).get(provider, ()), repeat(GivenKey(key=SecretStr(""))))
         return [
-            Profile(f"{name}:{label}@{self.name}", source or next(given, GivenKey(key=SecretStr(""))))
-            for label, source in self.keys.get(name, {}).items()
+            Profile(f"{provider}:{label}@{self.name}", source or next(given))
+            for label, source in (self.keys or {}).get(provider, {}).items()
         ]
+
+    def may_use(self, route: str) -> bool:
+        return self.keys is None or bool(self.keys.get(route.partition("/")[0]))
 
     def without_shared_key(self, provider: Provider) -> Provider:
         if self.keys is None:
@@ -75,7 +81,7 @@ class Tenancy(Model):
 
     def choose(self, routes: Sequence[str]) -> tuple[Self, list[str]]:
         """The routes that it has a key for, and itself with a note of the others."""
-        kept = [each for each in routes if self.keys is None or self.keys.get(each.partition("/")[0])]
+        kept = list(filter(self.may_use, routes))
         noted = self.but(skipped=tuple(each for each in routes if each not in kept))
         if not kept:
             raise ConfigError(f"{noted.remark} Give it one, or choose another model.")
