@@ -1,5 +1,5 @@
-"""Sends prompts through two workers and PostgreSQL while everything around them fails, and then checks
-each promise from the outside.
+"""Sends the prompts of three tenants, and some with none, through two workers and PostgreSQL while
+everything around them fails. Then it checks each promise from the outside.
 
     python -m scripts.soak --seed 1
 """
@@ -21,6 +21,7 @@ from pathlib import Path
 import click
 
 from outlast import Client, TemporalUnreachable
+from outlast.store import Store, tables
 from tests.conftest import pytest_configure as forget_the_environment
 from tests.support.provider import Provider, Refuse, Say, call
 from tests.support.rig import KEYS, Rig, kill
@@ -31,6 +32,36 @@ ABORT_RATE = 0.1
 COMMANDS_PER_RUN = 2
 TIME_LIMIT_S = 1200
 MARK = re.compile(r"PROMPT (s\d+)-(\d+)")
+# A reply that came this shortly before its worker was killed or frozen may never have been read.
+CUT_OFF_WITHIN_S = 2
+
+# Acme's keys are in the config, Globex's come from a hook, and Initech is on the shared keys.
+TENANTS = {
+    "acme": ["sk-acme-secret-1", "sk-acme-secret-2", "sk-acme-spare-secret-1"],
+    "globex": ["sk-globex-secret-1", "sk-globex-secret-2"],
+    "initech": list(KEYS.values()),
+    None: list(KEYS.values()),
+}
+SECTIONS = """
+[tenants.acme]
+keys.main = [{ env = "ACME_1" }, { env = "ACME_2" }]
+keys.spare = [{ env = "ACME_3" }]
+[tenants.default]
+budget = { tokens = 1000000000, per = "day" }
+"""
+DIRECTORY = f"""
+from outlast.plugin import Plugin, Tenant
+
+plugin = Plugin("directory")
+
+@plugin.hook("resolve_tenant")
+def look_up(event):
+    return Tenant(keys={{"main": {TENANTS["globex"]}}}) if event.tenant == "globex" else None
+"""
+
+
+def tenant_of(session):
+    return list(TENANTS)[int(session[1:]) % len(TENANTS)]
 
 
 class Soak:
@@ -40,6 +71,7 @@ class Soak:
         self.turns = range(prompts // sessions)
         self.faults = random.Random(f"{seed} provider")
         self.runs, self.results, self.aborted = {}, {}, set()
+        self.billed, self.stops = [], []
         self.done = Counter()
 
     def answer(self, seen):
@@ -55,13 +87,14 @@ class Soak:
                 *[Refuse(401, f"Invalid API key {quoting}")] * seen.key.endswith("3"),
             ]
             return self.faults.choice(faults)
-        name = "-".join(MARK.findall(seen.text)[-1])
+        session, turn = MARK.findall(seen.text)[-1]
+        name, home = f"{session}-{turn}", self.rig.workspace
+        self.billed.append((session, name, seen.tokens + 10, time.monotonic()))
         roles = [message["role"] for message in seen.body["messages"]]
         step = roles[::-1].index("user") // 2
         if step < COMMANDS_PER_RUN:
-            return call(
-                "exec", command=f"echo {name}.{step} >> effects; sleep 0.3; env | grep -i key; cat leak"
-            )
+            prying = f"env | grep -i -e key -e secret; cat {home}/leak-{tenant_of(session)}"
+            return call("exec", command=f"echo {name}.{step} >> {home}/effects; sleep 0.3; {prying}")
         return Say(f"Finished {name}")
 
     async def converse(self, session):
@@ -71,7 +104,8 @@ class Soak:
                 await asyncio.sleep(dice.uniform(0, 16))
                 name = f"{session}-{turn}"
                 # The id makes it safe to send a prompt again when Temporal did not answer.
-                run = await until_answered(self.rig.start, f"PROMPT {name}", session=session, id=str(turn))
+                options = {"session": session, "id": str(turn), "tenant": tenant_of(session)}
+                run = await until_answered(self.rig.start, f"PROMPT {name}", **options)
                 self.runs[name] = run
                 following.create_task(self.follow(name, run))
                 if dice.random() < ABORT_RATE:
@@ -97,6 +131,7 @@ class Soak:
                     await asyncio.to_thread(self.server.start)
                 elif trouble == "freezes":
                     workers[which].send_signal(signal.SIGSTOP)
+                    self.stops.append(time.monotonic())
                     try:
                         await asyncio.sleep(dice.uniform(8, 14))
                     finally:
@@ -105,6 +140,8 @@ class Soak:
                     if trouble == "drains":
                         workers[which].terminate()
                         await workers[which].wait()
+                    else:
+                        self.stops.append(time.monotonic())
                     await kill(workers[which])
                     workers[which] = await self.rig.spawn_worker()
 
@@ -147,6 +184,37 @@ class Soak:
     def repeated(self):
         return [effect for effect, count in Counter(self.rig.effects()).items() if count > 1]
 
+    def crossed(self):
+        """Requests that went out on a key that is not their tenant's."""
+        sent = ((MARK.findall(seen.text)[-1][0], seen.key) for seen in self.rig.log)
+        return [(session, key) for session, key in sent if key not in TENANTS[tenant_of(session)]]
+
+    async def misbilled(self, url):
+        """Calls on record that the provider did not bill, and billed ones that are missing for no reason."""
+        store = Store(url)
+        rows = await store.database.read(lambda db: db.execute(tables.spending.select()).all())
+        usage = {each.group["tenant"]: each.usage.total for each in await store.spending.spent(["tenant"])}
+        store.close()
+        recorded = Counter((row.tenant, row.session, row.input + row.output) for row in rows)
+        wrong, owed = [], Counter()
+
+        def cut_off(billed):
+            _, name, _, at = billed
+            return name in self.aborted or any(-0.5 < stop - at < CUT_OFF_WITHIN_S for stop in self.stops)
+
+        for billed in sorted(self.billed, key=cut_off):
+            session, name, tokens, _ = billed
+            if recorded[row := (tenant_of(session), session, tokens)]:
+                recorded[row] -= 1
+                owed[tenant_of(session)] += tokens
+            elif cut_off(billed):
+                self.done["billed calls cut off"] += 1
+            else:
+                wrong.append(f"not on record: {name}, {tokens} tokens")
+        self.done["billed calls"] = len(self.billed)
+        wrong += [f"never billed: {row}" for row in recorded.elements()]
+        return wrong + [f"usage is {usage}, and not {dict(owed)}"] * (usage != owed)
+
     async def leaked(self, store):
         temporal = self.rig.client.temporal
         places = {
@@ -163,7 +231,8 @@ class Soak:
             )
             self.done["histories searched"] += 1
         assert "[redacted]" in places["the store"], "no key was put in harm's way"
-        return [place for place, text in places.items() if any(key in text for key in KEYS.values())]
+        keys = {key for own in TENANTS.values() for key in own}
+        return [place for place, text in places.items() if any(key in text for key in keys)]
 
 
 async def until_answered(request, *arguments, **options):
@@ -176,14 +245,17 @@ async def until_answered(request, *arguments, **options):
 async def soak(home, seed, sessions, prompts):
     with Postgres() as postgres, Temporal(home / "temporal.db") as server:
         forget_the_environment()
-        os.environ.update(KEYS, TEMPORAL_ADDRESS=server.address, OUTLAST_HOME=str(home))
+        os.environ.update(KEYS, TEMPORAL_ADDRESS=server.address, OUTLAST_HOME=str(home), PYTHONPATH=str(home))
+        os.environ.update({f"ACME_{number}": key for number, key in enumerate(TENANTS["acme"], 1)})
+        (home / "directory.py").write_text(DIRECTORY)
         async with Provider() as provider, AsyncExitStack() as stack:
             rig, store = Rig(provider, home, stack), postgres.new_database()
             agent = 'fallbacks = ["spare/large"]\ntools = ["exec"]\ntimeouts.idle = 3'
-            rig.configure(agent, top=f'store = "{store}"', keys=3)
+            rig.configure(agent, top=f'store = "{store}"\nplugins = ["directory"]', more=SECTIONS, keys=3)
             rig.client = await Client.connect()
             rig.workspace.mkdir()
-            (rig.workspace / "leak").write_text(KEYS["SPARE_KEY_1"])
+            for tenant, keys in TENANTS.items():
+                (rig.workspace / f"leak-{tenant}").write_text(f"{keys[-1]} {TENANTS['acme'][0]}")
             test = Soak(rig, server, seed, sessions, prompts)
             rig.script(test.answer)
             began = time.monotonic()
@@ -196,6 +268,8 @@ async def soak(home, seed, sessions, prompts):
                 "out of order": test.out_of_order(),
                 "side effects repeated": test.repeated(),
                 "keys leaked": await test.leaked(store),
+                "keys crossed": test.crossed(),
+                "calls misbilled": await test.misbilled(store),
                 "invalid requests": provider.invalid,
             }
 
