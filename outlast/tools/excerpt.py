@@ -2,6 +2,9 @@
 
 import string
 
+from outlast.secrets.keys import MAX_KEY_CHARS
+from outlast.secrets.redaction import redact
+
 # Quotes, commas, brackets and all that is not ASCII end a word too, or minified JSON and Chinese
 # text would be a single word each.
 _WORD = string.ascii_letters + string.digits + "!#$%&*+-./:=?@^_|~"
@@ -9,10 +12,6 @@ _WORD = string.ascii_letters + string.digits + "!#$%&*+-./:=?@^_|~"
 
 def without_last_word(text: str) -> str:
     return text.rstrip(_WORD)
-
-
-def without_first_word(text: str) -> str:
-    return text.lstrip(_WORD)
 
 
 class Excerpt:
@@ -34,7 +33,9 @@ class Excerpt:
     def text(self) -> str:
         if self._size <= 2 * self._half:
             return (self._head + self._tail).decode(errors="replace")
-        head = without_last_word(self._head.decode(errors="ignore"))
-        tail = without_first_word(self._tail.decode(errors="ignore"))
+        # A word that is longer than any key is cut inside. With whole keys redacted, that cut splits none.
+        head, tail = (redact(part.decode(errors="ignore")) for part in (self._head, self._tail))
+        head = head[:-MAX_KEY_CHARS] + without_last_word(head[-MAX_KEY_CHARS:])
+        tail = tail[:MAX_KEY_CHARS].lstrip(_WORD) + tail[MAX_KEY_CHARS:]
         left_out = self._size - len(head.encode()) - len(tail.encode())
         return f"{head}\n[{left_out:,} of {self._size:,} bytes are left out here.]\n{tail}"

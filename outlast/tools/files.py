@@ -1,15 +1,15 @@
 """The tools `read`, `ls`, `write` and `edit`, which stay inside the workspace."""
 
+import codecs
 import heapq
 import io
 import os
 import re
-import shutil
 import stat
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, BinaryIO, TextIO
 
@@ -17,16 +17,18 @@ from pydantic import Field
 
 from outlast.content import images
 from outlast.errors import InvalidRequest
+from outlast.tools.confined import folder_of, located, opened, regular_file, require_regular
 from outlast.tools.contract import Tool, ToolContext, ToolError, ToolOutput
 from outlast.tools.excerpt import without_last_word
 from outlast.tools.functions import tool
-from outlast.tools.workspace import inside
 
 PAGE_LINES = 2000
 PAGE_CHARS = 50_000
 PAGE_ENTRIES = 500
 MAX_LOADED_BYTES = 100 * 2**20
 """The largest file that is held in memory whole: an image, or a file to edit."""
+_SNIFFED_BYTES = 8192
+_CONVERT = "To work on it, convert it from its encoding first, as with iconv."
 
 FilePath = Annotated[str, Field(min_length=1, description="Relative to the workspace.")]
 
@@ -43,13 +45,13 @@ def read(
     column: Annotated[int, Field(ge=0, description="Where to start in a very long line.")] = 1,
 ) -> str | ToolOutput:
     """Read a text file or look at an image. A long file comes a page at a time."""
-    with _located(path, context) as target, _open_regular(target) as file:
-        is_binary = b"\0" in file.read(8192)
+    with located(context.workspace, path) as target, regular_file(target) as file:
+        is_binary = b"\0" in file.read(_SNIFFED_BYTES)
         file.seek(0)
         if is_binary:
             return _as_image(file, path)
-        with io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace", newline="\n") as text:
-            return _page(text, max(offset, 1), max(column, 1), limit)
+        with io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as text:
+            return readable(_page(text, max(offset, 1), max(column, 1), limit), path)
 
 
 @tool(idempotent=True)
@@ -60,7 +62,11 @@ def ls(
 ) -> str:
     """List a folder by name. Folders end in /, and links in @."""
     skipped = max(offset, 1) - 1
-    with _located(path, context) as target, os.scandir(target) as entries:
+    with (
+        located(context.workspace, path) as target,
+        opened(target, os.O_RDONLY | os.O_DIRECTORY) as folder,
+        os.scandir(folder) as entries,
+    ):
         names = heapq.nsmallest(skipped + PAGE_ENTRIES + 1, map(_listed, entries))[skipped:]
     if len(names) > PAGE_ENTRIES:
         names[-1] = f"[There is more. Continue with offset={skipped + PAGE_ENTRIES + 1}.]"
@@ -71,9 +77,13 @@ def ls(
 def write(context: ToolContext, path: FilePath, content: str) -> str:
     """Create a text file, or replace all of its content. Missing folders are created."""
     data = content.encode()
-    with _located(path, context) as target, _changing:
+    note = ""
+    with located(context.workspace, path) as target, _changing:
+        with suppress(OSError), regular_file(target) as file:
+            if not _is_utf8(start := file.read(2**20), whole=len(start) < 2**20):
+                note = " It was not UTF-8 before, and now it is."
         _replace(target, data)
-    return f"Wrote {len(data):,} bytes to {path}."
+    return f"Wrote {len(data):,} bytes to {path}.{note}"
 
 
 @tool
@@ -84,44 +94,43 @@ def edit(
     new_text: str,
 ) -> str:
     """Replace one exact passage of a text file."""
-    with _located(path, context) as target, _changing:
-        with _open_regular(target) as file:
+    with located(context.workspace, path) as target, _changing:
+        with regular_file(target) as file:
             data = _whole(file, path)
+        if b"\0" in data[:_SNIFFED_BYTES]:
+            raise ToolError(f"{path} is binary, or text such as UTF-16, so nothing was changed. {_CONVERT}")
+        is_utf8 = _is_utf8(data)
+        if not is_utf8 and not (old_text + new_text).isascii():
+            raise ToolError(f"{path} is not UTF-8, so only ASCII can be matched or put in. {_CONVERT}")
         # Done on bytes, so that all else stays as it is: a BOM, line endings, another encoding.
         start, end = _only_match(data, old_text, path)
+        # In GBK and Shift JIS, the second byte of a character can look like ASCII from "0" on.
+        if not is_utf8 and not data[start - 1 : start].isascii() and old_text[0] >= "0":
+            raise ToolError(f"{path} is not UTF-8, and old_text may begin inside a character. {_CONVERT}")
         newline = b"\r\n" if 2 * data.count(b"\r\n") > data.count(b"\n") else b"\n"
         _replace(target, data[:start] + newline.join(_lines(new_text)) + data[end:])
     line = data.count(b"\n", 0, start) + 1
-    return f"Edited {path} at line {line}."
+    return f"Edited {path} at line {line}." + ("" if is_utf8 else " It is not UTF-8, and keeps its encoding.")
 
 
 TOOLS: list[Tool] = [read, ls, write, edit]
 
 
-@contextmanager
-def _located(path: str, context: ToolContext) -> Iterator[Path]:
-    """Gives the real path, and words what the system says of it for the model."""
-    target = inside(context.workspace, path)
-    if target is None:
-        raise ToolError(f"{path!r} does not lead to a place in the workspace. Use a path inside it.")
+def readable(text: str, source: str) -> str:
+    """Replaces the bytes that `surrogateescape` kept, and says so."""
+    shown, replaced = re.subn("[\udc80-\udcff]", "\ufffd", text)
+    # The note comes first, where no cut of a long result can take it away.
+    return (
+        f"[{source} is not UTF-8, so some of it shows as \ufffd. {_CONVERT}]\n{shown}" if replaced else shown
+    )
+
+
+def _is_utf8(data: bytes, *, whole: bool = True) -> bool:
     try:
-        yield target
-    except OSError as error:
-        raise ToolError(f"{path}: {error.strerror or error}.") from None
-
-
-def _require_regular(target: Path) -> None:
-    mode = target.stat().st_mode
-    if stat.S_ISDIR(mode):
-        raise IsADirectoryError("It is a folder. Name a file in it")
-    if not stat.S_ISREG(mode):
-        raise OSError("It is a pipe, socket or device. Only regular files can be used")
-
-
-def _open_regular(target: Path) -> BinaryIO:
-    _require_regular(target)
-    # The flags matter only if a link or a pipe has taken the file's place since it was checked.
-    return open(target, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK))
+        codecs.getincrementaldecoder("utf-8")().decode(data, final=whole)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _whole(file: BinaryIO, path: str) -> bytes:
@@ -136,7 +145,9 @@ def _as_image(file: BinaryIO, path: str) -> ToolOutput:
     try:
         image = images.load(_whole(file, path))
     except InvalidRequest as error:
-        raise ToolError(f"{path} is binary, and only UTF-8 text and images can be read. {error}") from None
+        raise ToolError(
+            f"{path} is neither UTF-8 text nor an image: it is binary, or text such as UTF-16. {error}"
+        ) from None
     return ToolOutput(f"The image {path}:", images=(image,))
 
 
@@ -194,20 +205,28 @@ def _only_match(data: bytes, passage: str, path: str) -> tuple[int, int]:
 
 def _replace(target: Path, data: bytes) -> None:
     """Whenever the worker dies, the file holds either all of the old content or all of the new."""
-    exists = os.path.lexists(target)
-    if exists:
-        _require_regular(target)
-        if not os.access(target, os.W_OK):
-            raise PermissionError("It is read-only")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".outlast-{uuid.uuid4().hex}")
+    draft = f".outlast-{uuid.uuid4().hex}"
+    with folder_of(target, create=True) as folder:
+        mode = _mode_to_keep(folder, target.name)
+        try:
+            with open(draft, "xb", opener=partial(os.open, mode=0o666, dir_fd=folder)) as file:
+                if mode is not None:
+                    os.fchmod(file.fileno(), mode)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target.name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
+
+
+def _mode_to_keep(folder: int, name: str) -> int | None:
     try:
-        with draft.open("xb") as file:
-            if exists:
-                shutil.copymode(target, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+    except FileNotFoundError:
+        return None
+    require_regular(mode)
+    if not os.access(name, os.W_OK, dir_fd=folder):
+        raise PermissionError("It is read-only")
+    return stat.S_IMODE(mode)

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from outlast.errors import ConfigError, InvalidRequest
@@ -29,14 +30,23 @@ def workspace_for(template: str | None, session: str, requested: str | None, hom
 def refuse_if_exposed(workspace: Path, private: Iterable[Path]) -> None:
     """Raises if the agent's tools could read or replace one of the `private` files."""
     workspace = real_path(workspace)
-    for path in private:
-        # A link counts both where it lies and where it leads.
-        places = (real_path(path.parent) / path.name, real_path(path))
-        if any(place.is_relative_to(workspace) for place in places):
+    within = f"{workspace}/".replace("//", "/")
+    for path, place in places(private):
+        if f"{place}/".startswith(within):
             raise ConfigError(
                 f"The workspace {workspace} contains {path}, which the agent's tools must not reach. "
                 "Move that file, or give the agent another `workspace`."
             )
+
+
+def places(paths: Iterable[Path]) -> Iterator[tuple[Path, str]]:
+    """Each path with where it lies and, for a link, also with where it leads. There may be thousands."""
+    real_folder = cache(os.path.realpath)
+    for path in paths:
+        folder, name = os.path.split(path)
+        yield path, os.path.normpath(f"{real_folder(folder).rstrip('/')}/{name}")
+        if os.path.islink(path):  # noqa: PTH114 (Path's raises where it may not look)
+            yield path, os.path.realpath(path)
 
 
 def inside(folder: Path, path: str) -> Path | None:
