@@ -17,8 +17,8 @@ def install(spec: str, prefix: Path, say: Say) -> None:
             portal.call(_install, spec, prefix, say)
     except exceptions.SolverError as error:
         raise DownloadError(
-            f"conda-forge has no {spec} for this machine. Run that program yourself, and name it in "
-            f"TEMPORAL_ADDRESS or in a provider's base_url.\n{error}"
+            f"conda-forge has no {spec} for this machine. Install it yourself. Put a tool on the PATH, and "
+            f"name a server in TEMPORAL_ADDRESS or in a provider's base_url.\n{error}"
         ) from error
     except (exceptions.GatewayError, exceptions.InstallerError, exceptions.IoError) as error:
         raise DownloadError(

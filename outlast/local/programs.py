@@ -1,10 +1,15 @@
-"""Finds Temporal's CLI and llama.cpp, and installs each at its first use."""
+"""Finds the programs that Outlast runs, and installs each at its first use."""
 
+import asyncio
 import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from outlast.local.cache import cache, holding
 from outlast.local.progress import Say, quiet
+
+_installer = ThreadPoolExecutor(1, "installer")
 
 
 def temporal_cli(say: Say = quiet) -> Path:
@@ -13,6 +18,24 @@ def temporal_cli(say: Say = quiet) -> Path:
 
 def llama_server(say: Say = quiet) -> Path:
     return _installed("llama-server", "llama.cpp >=9222 cpu_*", say)
+
+
+def bubblewrap(say: Say = quiet) -> Path:
+    return _installed("bwrap", "bubblewrap >=0.11", say)
+
+
+def ripgrep(say: Say = quiet) -> Path:
+    return _installed("rg", "ripgrep >=14", say)
+
+
+def on_path(program: str) -> Path | None:
+    found = shutil.which(program)
+    return Path(found).absolute() if found else None
+
+
+async def fetched(program: Callable[[], Path]) -> Path:
+    """For a worker. Runs that wait for a download share one thread, and so hold up no others."""
+    return await asyncio.wrap_future(_installer.submit(program))
 
 
 def _installed(program: str, spec: str, say: Say) -> Path:

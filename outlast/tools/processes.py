@@ -27,7 +27,13 @@ _WATCH = 'read id || exit; read done && exit; kill -s KILL -- "-$id"; exec "$@" 
 
 @asynccontextmanager
 async def supervised(
-    command: Sequence[str], folder: Path, environment: Mapping[str, str], output: BinaryIO
+    command: Sequence[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    output: BinaryIO,
+    *,
+    errors: BinaryIO | None = None,
+    descriptors: Sequence[int] = (),
 ) -> AsyncIterator[Process]:
     watched, lifeline = pipe()
     with watched, lifeline:
@@ -43,7 +49,8 @@ async def supervised(
             *("/bin/sh", "-c", _ANNOUNCE, "sh", *command),
             stdin=lifeline,
             stdout=output,
-            stderr=output,
+            stderr=errors or output,
+            pass_fds=descriptors,
             cwd=folder,
             env=environment,
             start_new_session=True,
