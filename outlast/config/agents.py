@@ -22,6 +22,7 @@ from outlast.contracts.base import (
     Timeout,
     Typed,
 )
+from outlast.contracts.sandbox import MAX_FOLDERS, Absolute, Memory, Switch
 
 
 class Timeouts(Typed):
@@ -86,6 +87,14 @@ class Heartbeat(Typed):
         return zones[zone.lower()]
 
 
+class SandboxSettings(Typed):
+    network: bool = False
+    read: Annotated[list[Annotated[Location, Absolute]], Field(max_length=MAX_FOLDERS)] = Field(
+        default_factory=list
+    )
+    memory: Memory | None = None
+
+
 class AgentSettings(Typed):
     model: ModelName | None = None
     fallbacks: Annotated[list[ModelName], Field(max_length=50)] = Field(default_factory=list)
@@ -93,12 +102,17 @@ class AgentSettings(Typed):
     """Limits the agent to these keys, for each provider that they name."""
     instructions: str = ""
     bootstrap: Location | None = None
+    project_instructions: bool = False
+    """Adds the workspace's own AGENTS.md to the system prompt."""
+    instruction_file_chars: Annotated[Count, Field(ge=100)] | None = None
+    """How much of each such file is shown."""
     thinking: Annotated[Thinking, Folded] | None = None
     max_output_tokens: Count | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     tools: list[Word] = Field(default_factory=list)
     approve: list[Word] = Field(default_factory=list)
     workspace: Location | None = None
+    sandbox: Annotated[SandboxSettings | None, Switch] = None
     env: list[Variable] = Field(default_factory=list)
     """Variables that commands get although their names look secret."""
     if_busy: Annotated[IfBusy, Folded] = "followup"

@@ -10,6 +10,7 @@ from outlast.providers import transport
 class Builtin(Harness):
     id = BUILTIN
     label = "Outlast's own loop"
+    keeps_sandbox = True
 
     def __init__(self, http: httpx.AsyncClient) -> None:
         self._http = http

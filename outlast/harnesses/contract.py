@@ -8,8 +8,11 @@ from typing import Any
 
 from outlast.config import AgentSettings
 from outlast.contracts.base import Api
+from outlast.contracts.sandbox import Sandbox
 from outlast.contracts.transcript import Prompt, Reply
 from outlast.providers.base import Call
+from outlast.tools import shell
+from outlast.tools.contract import ToolOutput
 
 BUILTIN = "builtin"
 
@@ -62,12 +65,22 @@ class Attempt:
     """Call it before anything that must not happen twice. A failure after that is not retried."""
     save_state: Callable[[Mapping[str, Any]], Awaitable[None]]
     """Stores JSON, such as a thread's id, that comes back as `session.state`."""
+    sandbox: Sandbox | None = None
+    """Given only to a harness that `keeps_sandbox`."""
+
+    async def run_command(self, command: str) -> ToolOutput:
+        """Runs a command as the tool `exec` does, in the sandbox if there is one. It is a side effect."""
+        self.on_side_effect()
+        limit_s = self.agent.timeouts.tool
+        return await shell.run_command(command, self.workspace, self.environment, self.sandbox, limit_s)
 
 
 class Harness(ABC):
     id: str
     label: str
     plugin_id: str | None = None
+    keeps_sandbox: bool = False
+    """It runs no commands, or only by `attempt.run_command`. No other harness serves a sandboxed agent."""
 
     @abstractmethod
     def supports(self, query: Query) -> Support: ...

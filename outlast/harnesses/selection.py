@@ -35,6 +35,14 @@ def select(
     return Selection(harness=BUILTIN, reason="auto_builtin_fallback", candidates=candidates)
 
 
+def require_sandbox_kept(id: str, harness: Harness) -> None:
+    if not harness.keeps_sandbox:
+        raise ConfigError(
+            f"The run is sandboxed, but the harness {id} runs its own commands, outside the sandbox. "
+            'Set harness = "builtin", and reset the session if it has used that harness.'
+        )
+
+
 def ask(id: str, harness: Harness, query: Query) -> Candidate:
     try:
         support = harness.supports(query)

@@ -1,17 +1,23 @@
-"""The tool `exec`, which runs a shell command. It is no sandbox."""
+"""The tool `exec`, which runs a shell command, in the run's sandbox if it has one."""
 
 import asyncio
 import math
 import shutil
-from contextlib import closing, suppress
-from typing import Annotated
+from asyncio.subprocess import Process
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, closing, suppress
+from pathlib import Path
+from typing import Annotated, BinaryIO
 
 from pydantic import Field
 
+from outlast.contracts.sandbox import Sandbox, in_megabytes
+from outlast.errors import ConfigError
 from outlast.tools.contract import MAX_OUTPUT_CHARS, Tool, ToolContext, ToolError, ToolOutput
 from outlast.tools.excerpt import Excerpt
 from outlast.tools.functions import tool
 from outlast.tools.processes import groups_in, pipe, supervised
+from outlast.tools.sandbox import bubblewrap, memory
 
 SHELL = shutil.which("bash") or "/bin/sh"
 MAX_COMMAND_BYTES = 131_071  # the longest argument that Linux takes
@@ -41,35 +47,67 @@ async def _exec(
 ) -> ToolOutput:
     """Run a shell command in the workspace, and get its output and exit code. It cannot read input.
     Background processes are stopped when it ends."""
+    limit_s = min(timeout or math.inf, context.timeout_s)
+    return await run_command(command, context.workspace, context.environment, None, limit_s)
+
+
+EXEC: Tool = tool(name="exec")(_exec)
+
+
+async def run_command(
+    command: str, workspace: Path, environment: Mapping[str, str], sandbox: Sandbox | None, limit_s: float
+) -> ToolOutput:
     if "\0" in command:
         raise ToolError("The command contains a NUL character. Write it as an escape, as in printf '\\0'.")
     if len(command.encode()) > MAX_COMMAND_BYTES:
         raise ToolError(f"The command is over {MAX_COMMAND_BYTES:,} bytes. Split it, or run it from a file.")
 
+    max_memory = sandbox.limits.memory if sandbox else None
     reading, writing = pipe()
     with reading, writing:
         transport, output = await asyncio.get_running_loop().connect_read_pipe(_Output, reading)
         with closing(transport):
-            limit_s = min(timeout or math.inf, context.timeout_s)
-            argv = (SHELL, "-c", command)
-            async with supervised(argv, context.workspace, context.environment, writing) as shell:
+            async with await _launcher(command, workspace, environment, sandbox, writing) as shell:
                 writing.close()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(limit_s):
-                        await shell.wait()
+                why_killed = await _wait(shell, limit_s, max_memory)
                 code = shell.returncode
-                left_behind = code is not None and await _outlasts_grace(shell.pid)
+                left_behind = not sandbox and not why_killed and await _outlasts_grace(shell.pid)
             # A process that has detached itself may hold the pipe for ever.
             with suppress(TimeoutError):
                 async with asyncio.timeout(GRACE_S):
                     await output.ended.wait()
 
     printed = output.excerpt.text().removesuffix("\n")
-    note = _ending(code, limit_s, left_behind)
-    return ToolOutput(f"{printed}\n{note}" if printed else note, is_error=code != 0)
+    note = why_killed or _status(code or 0)
+    if left_behind:
+        note += " Its background processes were stopped. To keep one: setsid COMMAND >LOG 2>&1 &"
+    if max_memory and not why_killed and memory.REFUSED.search(printed):
+        note += f" It seems to have hit its memory limit of {in_megabytes(max_memory)}, which includes /tmp."
+    return ToolOutput(f"{printed}\n[{note}]" if printed else f"[{note}]", is_error=bool(why_killed or code))
 
 
-EXEC: Tool = tool(name="exec")(_exec)
+async def _launcher(
+    command: str, workspace: Path, environment: Mapping[str, str], sandbox: Sandbox | None, output: BinaryIO
+) -> AbstractAsyncContextManager[Process]:
+    if sandbox is None:
+        return supervised((SHELL, "-c", command), workspace, environment, output)
+    try:
+        bwrap = await bubblewrap.program()
+    except ConfigError as error:  # the run began on another worker
+        raise ToolError(f"Nothing was run. {error}") from None
+    return bubblewrap.sandboxed(bwrap, command, sandbox, workspace, environment, output)
+
+
+async def _wait(shell: Process, limit_s: float, max_memory: int | None) -> str | None:
+    """Says why the command must be killed, unless it ends by itself."""
+    try:
+        async with asyncio.timeout(limit_s):
+            if max_memory and await memory.outgrows(shell, max_memory):
+                return f"Passed its memory limit of {in_megabytes(max_memory)}, and was killed."
+            await shell.wait()
+    except TimeoutError:
+        return f"Timed out after {limit_s:g} s, and was killed."
+    return None
 
 
 async def _outlasts_grace(session: int) -> bool:
@@ -79,10 +117,5 @@ async def _outlasts_grace(session: int) -> bool:
     return bool(groups_in(session))
 
 
-def _ending(code: int | None, limit_s: float, left_behind: bool) -> str:
-    if code is None:
-        return f"[Timed out after {limit_s:g} s, and was killed.]"
-    status = f"Exit code {code}." if code >= 0 else f"Killed by signal {-code}."
-    if left_behind:
-        status += " Its background processes were stopped. To keep one: setsid COMMAND >LOG 2>&1 &"
-    return f"[{status}]"
+def _status(code: int) -> str:
+    return f"Exit code {code}." if code >= 0 else f"Killed by signal {-code}."

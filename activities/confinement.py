@@ -1,0 +1,36 @@
+"""Keeps a run's tools away from Outlast's own files, or refuses the run before any model call."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from outlast.activities.services import Services
+from outlast.activities.slow import slow
+from outlast.config import AgentSettings, Config
+from outlast.contracts.request import Request, ToolSpec
+from outlast.contracts.sandbox import Sandbox
+from outlast.harnesses.selection import require_sandbox_kept
+from outlast.tools import files, search
+from outlast.tools.sandbox import bubblewrap
+from outlast.tools.sandbox.planning import private_files, sandbox_for
+from outlast.tools.workspace import refuse_if_exposed
+
+
+async def confine(
+    services: Services,
+    config: Config,
+    agent: AgentSettings,
+    request: Request,
+    workspace: Path,
+    tools: Collection[ToolSpec],
+    harness: str,
+) -> Sandbox | None:
+    """Returns the run's sandbox, if it has one."""
+    private = private_files(config, services.config_file.path, services.store.database.file)
+    if sandbox := sandbox_for(agent, request.sandbox, workspace, config.agents, private):
+        require_sandbox_kept(harness, services.harnesses[harness])
+        if not bubblewrap.is_known_to_work():
+            slow()
+            await bubblewrap.program()
+    elif any(tool.spec in tools for tool in (*files.TOOLS, *search.TOOLS)):
+        refuse_if_exposed(workspace, private)
+    return sandbox

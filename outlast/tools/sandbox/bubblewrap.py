@@ -1,0 +1,135 @@
+"""Starts a command in namespaces of its own, and finds out whether this machine allows that."""
+
+import asyncio
+import shutil
+import sys
+import tempfile
+from asyncio.subprocess import Process
+from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from outlast.contracts.sandbox import Sandbox
+from outlast.errors import ConfigError
+from outlast.local import programs
+from outlast.local.errors import DownloadError
+from outlast.tools.confined import HANDLE, opened
+from outlast.tools.processes import supervised
+from outlast.tools.sandbox import memory, view
+from outlast.tools.workspace import real_path
+
+_SHELL = shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh"
+_TRIAL_S = 30
+
+# There is no --new-session. The supervised session has no terminal, and the sandbox's first process must
+# stay in it, to be killed with it. The kernel then kills all the others, wherever they have gone.
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
+    "--die-with-parent",
+)
+
+_VARIABLES = ("PATH", "LANG", "LANGUAGE", "TERM", "TZ", "USER", "LOGNAME")
+_NETWORK_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+
+_working: dict[Path | None, Path] = {}
+"""The program that passed its trial, by what the PATH had at the time."""
+
+
+def is_known_to_work() -> bool:
+    """If so, `program` returns at once."""
+    return programs.on_path("bwrap") in _working
+
+
+async def program() -> Path:
+    """A bubblewrap that works here. Raises ConfigError, with the cure, if there is none."""
+    found = programs.on_path("bwrap")
+    if found not in _working:
+        _working[found] = await _choose(found)
+    return _working[found]
+
+
+@asynccontextmanager
+async def sandboxed(
+    bwrap: Path,
+    command: str,
+    sandbox: Sandbox,
+    workspace: Path,
+    environment: Mapping[str, str],
+    output: BinaryIO,
+) -> AsyncIterator[Process]:
+    limits = sandbox.limits
+    descriptors: list[int] = []
+    with ExitStack() as stack:
+
+        def descriptor(path: Path) -> int:
+            descriptors.append(stack.enter_context(opened(path, HANDLE)))
+            return descriptors[-1]
+
+        argv = [
+            str(bwrap),
+            *_ISOLATION,
+            *["--share-net"] * limits.network,
+            *view.mounts(sandbox, workspace, descriptor),
+            "--",
+            *(memory.limited(limits.memory) if limits.memory else ()),
+            *(_SHELL, "-c", command),
+        ]
+        # Not by --clearenv, since a command can read the environment of the sandbox's first process.
+        variables = _variables(sandbox, environment)
+        async with supervised(argv, Path("/"), variables, output, descriptors=descriptors) as process:
+            stack.close()
+            yield process
+
+
+def _variables(sandbox: Sandbox, environment: Mapping[str, str]) -> dict[str, str]:
+    """Only those that are named, since any other may be the address of a database, with its password."""
+    names = {*_VARIABLES, *(sandbox.limits.env or ())}
+    if sandbox.limits.network:
+        names |= {*_NETWORK_VARIABLES, *map(str.lower, _NETWORK_VARIABLES)}
+    given = {name: value for name, value in environment.items() if name in names or name.startswith("LC_")}
+    # git refuses to commit without an address, and takes this one last.
+    return {"HOME": view.HOME, "EMAIL": "agent@sandbox.invalid"} | given
+
+
+async def _choose(found: Path | None) -> Path:
+    if sys.platform != "linux":
+        raise ConfigError(
+            "The sandbox needs Linux. Run the worker there, or take `sandbox` out of the config."
+        )
+    complaint = await _trial(found) if found else None
+    if found and complaint is None:
+        return found
+    if complaint is None or "Unknown option" in complaint:  # there is none, or it is too old
+        try:
+            bwrap = await programs.fetched(programs.bubblewrap)
+        except DownloadError as error:
+            raise ConfigError(
+                f"The sandbox needs bubblewrap 0.10 or later. Install it on the worker's PATH. {error}"
+            ) from None
+        if (complaint := await _trial(bwrap)) is None:
+            return bwrap
+    raise ConfigError(
+        f"The sandbox cannot be set up on this worker: {complaint.rstrip('.')}. bubblewrap needs user "
+        "namespaces. Allow them: on Ubuntu by AppArmor's profile for /usr/bin/bwrap, in a container by its "
+        "seccomp, AppArmor and /proc settings, and otherwise by the sysctl user.max_user_namespaces. "
+        "docs/sandbox.md has the steps."
+    )
+
+
+async def _trial(bwrap: Path) -> str | None:
+    """What is wrong, if a command cannot run."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
+        try:
+            async with (
+                asyncio.timeout(_TRIAL_S),
+                sandboxed(bwrap, "true", Sandbox(), real_path(Path(folder)), {}, output) as process,
+            ):
+                if await process.wait() == 0:
+                    return None
+        except TimeoutError:
+            return f"{bwrap} did not end within {_TRIAL_S} s"
+        output.seek(0)
+        return (
+            output.read(500).decode(errors="replace").strip() or f"{bwrap} exited with {process.returncode}"
+        )
