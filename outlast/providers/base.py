@@ -1,6 +1,6 @@
 """What every wire protocol is given, and how it fails."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from hashlib import sha256
@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from outlast.contracts.base import Api
 from outlast.contracts.calls import Diagnosis, Tuning
 from outlast.contracts.request import ToolSpec
+from outlast.contracts.result import Usage
 from outlast.contracts.transcript import Message
 
 
@@ -64,6 +65,8 @@ class Call:
     cache_key: str | None = None
     """The same for all calls that share a prefix. None for a call that is not worth caching."""
     idle_s: float = 120
+    on_usage: Callable[[Usage], None] = lambda usage: None
+    """Is told the usage so far, so that a call that ends with neither a reply nor a diagnosis is billed."""
 
     @property
     def route(self) -> str:

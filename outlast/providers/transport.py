@@ -73,6 +73,8 @@ async def complete(http: httpx.AsyncClient, call: Call, on_text: Callable[[str],
             in_stream=exchange.began,
             usage=exchange.decoder.usage,
         )
+    finally:
+        call.on_usage(exchange.decoder.usage)
     # Raised out here, so that it has no earlier exception attached that might show the key.
     raise ProviderError(diagnosis)
 
