@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from outlast.contracts.base import Api
-from outlast.contracts.calls import Diagnosis, Tuning
+from outlast.contracts.calls import Diagnosis, StatedLimits, Tuning
 from outlast.contracts.request import ToolSpec
 from outlast.contracts.result import Usage
 from outlast.contracts.transcript import Message
@@ -48,6 +48,9 @@ class Switch(StrEnum):
     REPLY_AFTER_RESULTS = "reply_after_results"
     REASONING_ON_CALLS = "reasoning_on_calls"
     SIGNATURE_ON_CALLS = "signature_on_calls"
+    NO_CALL_IDS = "no_call_ids"
+    PLAIN_SCHEMAS = "plain_schemas"
+    SCHEMA_IN_PROMPT = "schema_in_prompt"
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ class Call:
     idle_s: float = 120
     on_usage: Callable[[Usage], None] = lambda usage: None
     """Is told the usage so far, so that a call that ends with neither a reply nor a diagnosis is billed."""
+    output_schema: Mapping[str, Any] | None = None
+    """Of the answer. `system` states it too, for a server that cannot enforce it."""
+    on_limits: Callable[[StatedLimits], None] | None = None
+    """Is told the rate limits that came with a success. Those of a failure are in its diagnosis."""
 
     @property
     def route(self) -> str:
