@@ -20,6 +20,7 @@ from outlast.contracts.base import (
     explain,
 )
 from outlast.contracts.names import MAX_NAME_LENGTH, is_name
+from outlast.contracts.sandbox import SandboxLimits, Switch
 from outlast.errors import InvalidRequest
 
 MAX_PROMPT_BYTES = 2**20
@@ -115,6 +116,8 @@ class Request(Input):
     """Added after the agent's."""
     tools: Annotated[list[Name], Field(max_length=1000)] | None = None
     """A part of the agent's, and the most that its sub-agents get."""
+    sandbox: Annotated[SandboxLimits | None, Switch] = None
+    """Sandboxes the run, or tightens the agent's sandbox. It never grants anything."""
 
     @property
     def size(self) -> int:
