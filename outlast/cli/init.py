@@ -1,8 +1,10 @@
 """`outlast init`."""
 
+from pathlib import Path
+
 import click
 
-from outlast.cli.output import say
+from outlast.cli.output import one_line, say
 from outlast.config import config_path
 from outlast.errors import ConfigError
 
@@ -30,18 +32,41 @@ TEMPLATE = """\
 
 
 @click.command()
-def init() -> None:
-    """Write a short config with comments, unless there is one.
+@click.option(
+    "--from",
+    "source",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="openclaw.json",
+    help="Convert this config of OpenClaw's. No secret is copied.",
+)
+def init(source: Path | None) -> None:
+    """Write a config, unless there is one.
 
     \b
-    Example:
+    Examples:
       outlast init
+      outlast init --from ~/.openclaw/openclaw.json
     """
+    if source is None:
+        say(f"Wrote {_create(TEMPLATE)}. Edit it, and then run `outlast doctor`.")
+        return
+    from outlast.cli.openclaw import convert
+
+    conversion = convert(source)
+    say(f"Wrote {_create(conversion.toml)}.")
+    to_do = [*conversion.to_do, "Run `outlast doctor`."]
+    for heading, lines in (("Left out:", conversion.left_out), ("To do:", to_do)):
+        if lines:
+            say(f"\n{heading}", bold=True)
+            say("\n".join(f"  {one_line(line)}" for line in lines))
+
+
+def _create(text: str) -> Path:
     path = config_path()
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(TEMPLATE)
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
     except OSError as error:
         if path.exists():
             raise ConfigError(
@@ -50,4 +75,4 @@ def init() -> None:
         raise ConfigError(
             f"Cannot write {path}: {error.strerror}. OUTLAST_CONFIG names another place."
         ) from None
-    say(f"Wrote {path}. Edit it, and then run `outlast doctor`.")
+    return path

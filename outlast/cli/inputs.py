@@ -49,7 +49,7 @@ def read_prompt(argument: str) -> str:
 def read_image(path: Path) -> Image:
     from outlast.content import images
 
-    data = _read(path, MAX_IMAGE_FILE_BYTES)
+    data = read_file(path, MAX_IMAGE_FILE_BYTES)
     try:
         return images.load(data)
     except InvalidRequest as error:
@@ -60,7 +60,7 @@ def read_schema(path: Path) -> dict[str, Any]:
     from outlast.content import schemas
 
     try:
-        schema = json.loads(_read(path, MAX_REQUEST_BYTES))
+        schema = json.loads(read_file(path, MAX_REQUEST_BYTES))
     except (ValueError, RecursionError) as error:
         raise InvalidRequest(f"{path} is not valid JSON: {error}") from None
     if not isinstance(schema, dict):
@@ -87,7 +87,7 @@ def check_request(prompt: str, session: str | None, options: dict[str, Any]) -> 
             raise InvalidRequest(f"--model: {unknown('provider', provider, config.providers)}")
 
 
-def _read(path: Path, limit: int) -> bytes:
+def read_file(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
