@@ -2,20 +2,22 @@
 
 import asyncio
 import functools
-from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, ParamSpec
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import click
 from pydantic import TypeAdapter, ValidationError
 
 from outlast.cli.output import say
 from outlast.client import connection
-from outlast.contracts.base import Seconds, explain
+from outlast.contracts.base import Seconds, explain, fold
+from outlast.contracts.result import REASONS
 
 if TYPE_CHECKING:
     from outlast.local.embedded import Addresses
 
 P = ParamSpec("P")
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -27,6 +29,27 @@ def duration(text: str) -> float:
     except ValidationError as error:
         raise ValueError(explain(error)) from None
     return seconds
+
+
+def choice(values: Sequence[str]) -> "click.Choice[str]":
+    return click.Choice(values, case_sensitive=False)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """One decorator for several options."""
+    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+run_filters = together(
+    click.option("--since", type=duration, help="Only runs that ended this long ago or later, such as 6h."),
+    click.option("--reason", type=choice(REASONS), metavar="REASON", help="Only those that failed for this."),
+    click.option("--agent", type=fold, metavar="NAME", help="Only this agent's."),
+    click.option("--tenant", metavar="TENANT", help="Only this tenant's."),
+)
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, TextIO
 
@@ -51,6 +53,12 @@ def show_json(value: object) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(words: Iterable[str | None]) -> str:
+    """Such as ` (7 overloaded, 2 auth)`, or nothing."""
+    counts = Counter(filter(None, words)).most_common()
+    return f" ({', '.join(f'{count:,} {word}' for word, count in counts)})" if counts else ""
 
 
 def dollars(cost: float | None) -> str:

@@ -3,17 +3,16 @@
 import asyncio
 import shlex
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote
 
 import click
 
 from outlast import Client, Result, Run
 from outlast.cli import inputs
-from outlast.cli.common import asynchronous, duration, embedded_services, json_option
+from outlast.cli.common import asynchronous, choice, duration, embedded_services, json_option, together
 from outlast.cli.displays import view_for
 from outlast.cli.live_run import follow, or_abort
 from outlast.cli.output import INTERRUPTED, say, show, show_json
@@ -24,42 +23,37 @@ from outlast.contracts.names import RunName, checked_session, queue_workflow, se
 if TYPE_CHECKING:
     from outlast.local.embedded import Addresses
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _COUNT = click.IntRange(min=1)
 
 
-def _choice(values: tuple[str, ...]) -> "click.Choice[str]":
-    return click.Choice(values, case_sensitive=False)
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
-_REQUEST_OPTIONS = [
+# Each but `--session` is named after a field of the request.
+request_options = together(
     click.option(
         "--session", "-s", metavar="SESSION", help="The conversation to go on with. Default: a new one."
     ),
     click.option("--agent", metavar="NAME", help="An agent of the config."),
+    click.option("--tenant", metavar="TENANT", help="Whose keys, budget and sessions to use."),
+    click.option("--instructions", metavar="TEXT", help="Added after the agent's."),
     click.option("--model", "-m", metavar="PROVIDER/MODEL", help="In place of the agent's model."),
-    click.option("--thinking", type=_choice(THINKING_LEVELS), help="How hard the model thinks."),
+    click.option("--thinking", type=choice(THINKING_LEVELS), help="How hard the model thinks."),
     click.option("--profile", metavar="PROVIDER:KEY", help="Use this key, and never rotate it."),
     click.option("--harness", metavar="ID", help="Use this harness."),
     click.option("--workspace", metavar="FOLDER", help="A folder inside the agent's workspace."),
+    click.option("--tools", type=_names, metavar="A,B", help="Offer only these of the agent's tools."),
     click.option("--disable-tools", is_flag=True, help="Offer the model no tools."),
-    click.option("--if-busy", type=_choice(get_args(IfBusy)), help="What to do if the session has a run."),
-    click.option("--lane", type=_choice(get_args(Lane)), help="Its priority when workers are busy."),
+    click.option("--if-busy", type=choice(get_args(IfBusy)), help="What to do if the session has a run."),
+    click.option("--lane", type=choice(get_args(Lane)), help="Its priority when workers are busy."),
     click.option("--patience", type=duration, help="How long to wait for a provider, such as 15m."),
     click.option("--max-duration", type=duration, help="End the run after this long."),
     click.option("--max-steps", type=_COUNT, metavar="N", help="End it after this many replies."),
     click.option("--max-total-tokens", type=_COUNT, metavar="N", help="End it after this many tokens."),
     click.option("--max-cost", type=float, metavar="DOLLARS", help="End it once it has cost this much."),
-]
-
-
-def request_options(command: Command) -> Command:
-    """Each but `--session` is named after a field of the request."""
-    for option in reversed(_REQUEST_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 @click.command()
@@ -96,18 +90,7 @@ def run(
     inputs.check_request(text, session, options)
     options["images"] = [inputs.read_image(path) for path in images]
     services = embedded_services()
-
-    async def go_on(run: Run) -> None:
-        if not detach:
-            say(f"Run {run.name}", dim=True)
-        if services:
-            say(await _link(services, run), dim=True)
-        if not detach:
-            await _report(run, as_json)
-        elif as_json:
-            show_json({"run": run.name})
-        else:
-            show(run.name)
+    go_on = partial(announce, services=services, detach=detach, as_json=as_json)
 
     async def main() -> bool:
         client = await Client.connect(services.address if services else None)
@@ -166,6 +149,20 @@ async def abort(session: str | None, everything: bool, run: str | None) -> None:
             say(f"Session {session!r} has no run to abort.{hint}")
     else:
         raise click.UsageError("Give either SESSION, with or without --all, or --run RUN.")
+
+
+async def announce(run: Run, services: "Addresses | None", *, detach: bool, as_json: bool) -> None:
+    """Names a run that has just been started and, unless detached, reports it to its end."""
+    if not detach:
+        say(f"Run {run.name}", dim=True)
+    if services:
+        say(await _link(services, run), dim=True)
+    if not detach:
+        await _report(run, as_json)
+    elif as_json:
+        show_json({"run": run.name})
+    else:
+        show(run.name)
 
 
 def conclude_aborted(result: Result, as_json: bool) -> None:

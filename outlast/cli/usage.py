@@ -1,42 +1,71 @@
 """`outlast usage`."""
 
 import time
+from datetime import UTC, datetime
+from typing import Any
 
 import click
 
-from outlast.cli.common import asynchronous, duration, json_option
+from outlast import NotFound
+from outlast.cli.common import asynchronous, choice, duration, given, json_option
 from outlast.cli.output import counted, dollars, say, show_json
 from outlast.cli.storage import open_store
 from outlast.cli.tables import cell, show_table
 from outlast.store.spending import Grouping, Spent
 
-_GROUPINGS: dict[str, Grouping] = {"session": "session", "model": "model", "key": "profile"}
+_GROUPINGS: dict[str, Grouping] = {
+    "session": "session",
+    "model": "model",
+    "key": "profile",
+    "tenant": "tenant",
+    "agent": "agent",
+}
+
+
+def moment(text: str) -> float:
+    """The type of an option that takes a date, in UTC unless it says otherwise, or how long ago."""
+    if "-" not in text.strip()[1:]:
+        return time.time() - duration(text)
+    try:
+        date = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise ValueError("write a date such as 2027-01-31 or 2027-01-31T12:00, or a duration") from None
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
 
 
 @click.command()
 @click.option(
     "--by",
-    type=click.Choice(list(_GROUPINGS), case_sensitive=False),
+    type=choice(list(_GROUPINGS)),
     multiple=True,
-    default=list(_GROUPINGS),
-    help="What makes a row. May be repeated. Default: all three.",
+    default=["session", "model", "key"],
+    help="What makes a row. May be repeated. Default: session, model and key.",
 )
-@click.option("--since", type=duration, help="Only the calls of this long ago or later, such as 7d.")
+@click.option(
+    "--since", type=moment, help="Only the calls from then on: 7d for a week ago, or a date in UTC."
+)
+@click.option("--until", type=moment, help="Only the calls before then.")
 @click.option("--session", "-s", metavar="SESSION", help="Only this session's.")
+@click.option("--tenant", metavar="TENANT", help="Only this tenant's.")
 @json_option
 @asynchronous
-async def usage(by: tuple[str, ...], since: float | None, session: str | None, as_json: bool) -> None:
-    """Sum tokens and cost by session, model and key.
+async def usage(by: tuple[str, ...], as_json: bool, **filters: Any) -> None:
+    """Sum tokens and cost by session, model, key, tenant or agent.
 
     \b
-    Example:
+    Examples:
       outlast usage --by model --since 7d
+      outlast usage --by tenant --since 2027-01-01 --until 2027-02-01 --json
     """
-    groups = {name: _GROUPINGS[name] for name in by}
-    start = 0 if since is None else time.time() - since
+    groups, filters = {name: _GROUPINGS[name] for name in by}, given(filters)
     with open_store() as store:
-        rows = await store.spending.spent(list(groups.values()), since=start, session=session)
-        totals = await store.spending.spent([], since=start, session=session)
+        rows = await store.spending.spent(list(groups.values()), **filters)
+        totals = await store.spending.spent([], **filters)
+        # A deleted session's calls still count.
+        if not rows and (session := filters.get("session")) is not None:
+            found = await store.spending.spent([], session=session) or await store.sessions.current(session)
+            if not found:
+                raise NotFound(f"There is no session {session!r}. `outlast sessions list` shows their keys.")
     if as_json:
         show_json({"rows": rows, "total": totals[0] if totals else None})
     elif not rows:
@@ -47,7 +76,7 @@ async def usage(by: tuple[str, ...], since: float | None, session: str | None, a
         show_table(
             [*map(str.capitalize, groups), *figures],
             [
-                *([*row.group.values(), *_figures(row)] for row in rows),
+                *([*(name or "(none)" for name in row.group.values()), *_figures(row)] for row in rows),
                 [cell(each, "bold") for each in total],
             ],
         )
