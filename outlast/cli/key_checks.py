@@ -98,6 +98,9 @@ async def _ask_provider(http: httpx.AsyncClient, subject: str, endpoint: Endpoin
     # A key may be allowed to call a model, but not to list them.
     if said.reason == "auth" and response.status_code != httpx.codes.FORBIDDEN:
         return problem(subject, f"{said.message} Get a valid key, and put it in its place.")
+    if response.is_server_error and response.status_code != httpx.codes.NOT_IMPLEMENTED:
+        cure = "Wait for it to recover, and meanwhile give its agents `fallbacks`."
+        return problem(subject, f"{endpoint.host} is failing: {said.message} {cure}")
     return warning(
         subject,
         f"Not checked, since {endpoint.host} lists no models: {said.message} Try it with `outlast run`.",
