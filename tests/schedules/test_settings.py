@@ -1,0 +1,55 @@
+import pytest
+
+from outlast import ConfigError
+from outlast.config import load_config
+
+
+def schedule(home, *lines, cron="0 3 * * *"):
+    text = "\n".join(["[schedules.Digest]", f'cron = "{cron}"', 'prompt = "Sum up."', *lines])
+    (home / "outlast.toml").write_text(text)
+    return load_config().schedules["digest"]
+
+
+def test_a_schedule_is_a_request_in_the_lane_cron(home):
+    found = schedule(home, 'timezone = "europe/oslo"', "max_steps = 3", 'origin.team = "ops"')
+    assert found.timezone == "Europe/Oslo"
+    assert found.request("digest") == {
+        "prompt": "Sum up.",
+        "max_steps": 3,
+        "lane": "cron",
+        "origin": {"trigger": "schedule", "schedule": "digest", "team": "ops"},
+    }
+    assert schedule(home, 'lane = "main"').request("digest")["lane"] == "main"
+
+
+@pytest.mark.parametrize(
+    ("cron", "cause"),
+    [
+        ("0 3 * *", "write minute, hour"),
+        ("60 3 * * *", "'60' is no minute"),
+        ("0 5-3 * * *", "'5-3' is no hour"),
+        ("0 3 L * *", "no day of the month"),
+        ("*/0 3 * * *", "no minute"),
+        ("0 3 * * * 5", "no year"),
+        ("@every often", "not a duration"),
+        ("@sometimes", "write minute, hour"),
+    ],
+)
+def test_a_wrong_cron_is_named(home, cron, cause):
+    with pytest.raises(ConfigError, match=f"schedules.Digest.cron: .*{cause}"):
+        schedule(home, cron=cron)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('id = "one"', "take out `id`"),
+        ('if_busy = "steer"', "is skipped"),
+        ('agent = "nobody"', "unknown agent"),
+        ('timezone = "Oslo"', "IANA name"),
+        ('promt = "x"', "did you mean 'prompt'"),
+    ],
+)
+def test_a_wrong_setting_is_named(home, line, cause):
+    with pytest.raises(ConfigError, match=cause):
+        schedule(home, line)
