@@ -142,6 +142,7 @@ class _Turn:
             on_text=stream.get().write,
             on_side_effect=self._on_side_effect,
             save_state=self._save_state,
+            sandbox=setup.sandbox,
         )
 
     def _on_side_effect(self) -> None:

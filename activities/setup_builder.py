@@ -6,9 +6,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from outlast.activities.confinement import confine
 from outlast.activities.services import Services
 from outlast.config import AgentSettings, Config, Provider, home
-from outlast.config.loading import LOCAL_MODEL, NO_MODEL, added_keys_folder
+from outlast.config.loading import LOCAL_MODEL, NO_MODEL
 from outlast.content import schemas
 from outlast.contracts.base import ModelName, explain, unknown
 from outlast.contracts.calls import Tuning
@@ -24,12 +25,12 @@ from outlast.providers import catalogue
 from outlast.runs.overrides import is_delegated, overridden, overrides_of
 from outlast.runs.setup import Offered, Setup
 from outlast.runs.system_prompt import system_prompt
-from outlast.secrets.keys import all_key_files, profiles_of
+from outlast.secrets.keys import profiles_of
 from outlast.secrets.redaction import redact
 from outlast.store.transcripts import SessionState
 from outlast.tenants.tenancy import Tenancy
-from outlast.tools import delegate, files
-from outlast.tools.workspace import inside, refuse_if_exposed, workspace_for
+from outlast.tools import delegate
+from outlast.tools.workspace import inside, workspace_for
 
 # Few enough events for a new worker to replay within one workflow task.
 LONG_HISTORY = 2000
@@ -62,10 +63,22 @@ class SetupBuilder:
         selection, routes = self._harness(routes)
         providers = {name: tenancy.without_shared_key(each) for name, each, _ in map(self._model, routes)}
         tools = await self._tools()
-        workspace = self._workspace(tools)
+        template = self.tenancy.workspace(agent.workspace)
+        workspace = workspace_for(template, self.run.session, request.workspace, home())
+        specs = [each.spec for each in tools.values()]
+        sandbox = await confine(
+            self.services, self.config, agent, request, workspace, specs, selection.harness
+        )
         main_lane = request.lane == "main" and "spawned_by" not in request.origin
         progress = main_lane and self.name == "default" and agent.heartbeat.on
-        system = system_prompt(agent, main_lane=main_lane, progress=progress, schema=request.output_schema)
+        system = system_prompt(
+            agent,
+            main_lane=main_lane,
+            progress=progress,
+            schema=request.output_schema,
+            workspace=workspace,
+            sandbox=sandbox,
+        )
         cuts = [cut for cut in system.cuts if cut not in self.state.warned]
         is_trial = routes[0] == LOCAL_MODEL and "model" not in self.config.local.model_fields_set
         setup = Setup(
@@ -84,7 +97,8 @@ class SetupBuilder:
             tools=tools,
             workspace=str(workspace),
             requested_workspace=request.workspace,
-            confined=self._confined(workspace) if request.workspace else (),
+            confined=self._confined(workspace) if request.workspace or sandbox else (),
+            sandbox=sandbox,
             origin=request.origin,
             locked_profile=self._locked_profile(providers),
             output_schema=request.output_schema,
@@ -201,15 +215,6 @@ class SetupBuilder:
             schemas.check_schema(spec.parameters, f"client_tools: `parameters` of {spec.name}")
             offered[spec.name] = Offered(spec=spec, how=how(spec.name, kind="client"))
         return offered
-
-    def _workspace(self, tools: dict[str, Offered]) -> Path:
-        template = self.tenancy.workspace(self.agent.workspace)
-        workspace = workspace_for(template, self.run.session, self.request.workspace, home())
-        if any(tool.spec.name in tools for tool in files.TOOLS):
-            store = [file] if (file := self.services.store.database.file) else []
-            keys = [added_keys_folder(), *all_key_files(self.config)]
-            refuse_if_exposed(workspace, [self.services.config_file.path, *keys, *store])
-        return workspace
 
     def _confined(self, workspace: Path) -> tuple[str, ...]:
         own = {name: self.tenancy.workspace(agent.workspace) for name, agent in self.config.agents.items()}

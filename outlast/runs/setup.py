@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from outlast.config import AgentSettings, McpServer, Provider
 from outlast.contracts.base import Model, Stored
 from outlast.contracts.request import Request, ToolSpec
+from outlast.contracts.sandbox import Sandbox
 from outlast.contracts.steps import CallRef, Plan, RunRef
 from outlast.policy.context import Frame
 from outlast.policy.tokens import estimate
@@ -42,7 +43,8 @@ class Setup(Stored):
     workspace: str
     requested_workspace: str | None = None
     confined: tuple[str, ...] = ()
-    """The sub-agents whose own workspace would reach beyond the requested one."""
+    """The sub-agents whose own workspace would reach beyond the requested one, or beyond the sandbox's."""
+    sandbox: Sandbox | None = None
     origin: dict[str, Any]
     locked_profile: str | None = None
     output_schema: dict[str, Any] | None = None
@@ -72,7 +74,7 @@ class Setup(Stored):
             and all(self.overrides.get(name) == value for name, value in overrides_of(request).items())
             and all(request.origin.get(name) == self.origin.get(name) for name in ("sender", "channel"))
             and not (request.disable_tools and self.tools)
-            and not (request.output_schema or request.client_tools)
+            and not (request.output_schema or request.client_tools or request.sandbox)
         )
 
     def about(self, run: RunRef) -> dict[str, Any]:
