@@ -2,15 +2,23 @@
 
 from typing import Annotated, Self
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import Field, StringConstraints, model_validator
 
 from outlast.config.fields import Url, Variable, Word
-from outlast.contracts.base import (
-    Typed,
-)
+from outlast.contracts.base import Typed
+
+HeaderName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_.-]+$")]
+
+
+class FromEnvironment(Typed):
+    env: Variable
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_value(cls, data: object) -> object:
+        if isinstance(data, str):
+            raise ValueError('name the variable that holds the value, as in { env = "TRACKER_KEY" }')
+        return data
 
 
 class McpServer(Typed):
@@ -20,11 +28,26 @@ class McpServer(Typed):
     url: Url | None = None
     token_env: Variable | None = None
     """The variable that holds the bearer token for `url`."""
+    headers: dict[HeaderName, FromEnvironment] = Field(default_factory=dict)
+    """Sent to `url`. Their values are treated as keys."""
     idempotent: list[Word] = Field(default_factory=list)
     """Its tools that are safe to run again."""
+
+    @property
+    def header_variables(self) -> list[str]:
+        return [*filter(None, [self.token_env]), *(each.env for each in self.headers.values())]
+
+    @property
+    def variables(self) -> list[str]:
+        """All that its transport reads."""
+        return self.env if self.command else self.header_variables
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
         if (self.command is None) == (self.url is None):
             raise ValueError("give either command or url")
+        if self.headers and self.command:
+            raise ValueError("headers go with a url; a command gets its variables from `env`")
+        if self.token_env and "authorization" in map(str.lower, self.headers):
+            raise ValueError("token_env sets the Authorization header too; keep one of them")
         return self

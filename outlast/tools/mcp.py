@@ -26,6 +26,8 @@ class McpServers:
         self._current: dict[str, Connection] = {}
         self._running: set[Connection] = set()
         """Also holds replaced connections, until their last call has ended."""
+        self._importing = asyncio.Lock()
+        """Keeps runs that wait for the import from taking a thread each."""
 
     def at_hand(self, name: str, settings: McpServer) -> bool:
         """Whether `tools` would return at once, with no I/O."""
@@ -33,14 +35,17 @@ class McpServers:
         return connection is not None and connection.is_up and connection.settings == settings
 
     async def tools(self, name: str, settings: McpServer, environment: Mapping[str, str]) -> list[Tool]:
-        """Starts the server if need be, and raises ConfigError if it does not come up."""
+        """Starts the server if need be, and raises ConfigError if it does not come up.
+
+        All callers share one start, which goes on if some of them are cancelled.
+        """
         connection = await self._connect(name, settings, environment)
         return [
             Tool(
                 ToolSpec(
                     name=(full_name := tool_name(name, listed.name)),
                     description=listed.description or "",
-                    parameters={"properties": {}, **listed.input_schema},
+                    parameters=listed.input_schema,
                 ),
                 partial(self._call, name, listed.name),
                 idempotent=listed.name in settings.idempotent or full_name in settings.idempotent,
@@ -53,7 +58,8 @@ class McpServers:
 
     async def _connect(self, name: str, settings: McpServer, environment: Mapping[str, str]) -> "Connection":
         if not self._current:  # the SDK takes about a second to import, and most workers never need it
-            await asyncio.to_thread(importlib.import_module, "outlast.tools.mcp_connection")
+            async with self._importing:
+                await asyncio.to_thread(importlib.import_module, "outlast.tools.mcp_connection")
         from outlast.tools.mcp_connection import Connection
 
         connection = self._current.get(name)

@@ -23,8 +23,13 @@ def variable(name: str) -> str:
 
 
 @server.tool()
-def authorization(context: Context) -> str:
-    return context.request_context.request.headers["authorization"]
+def header(name: str, context: Context) -> str:
+    return context.request_context.request.headers[name]
+
+
+@server.tool()
+def letters(count: int) -> str:
+    return "x" * count
 
 
 @server.tool()

@@ -17,6 +17,7 @@ from outlast.config import McpServer
 from outlast.contracts.request import TOOL_NAME
 from outlast.errors import ConfigError
 from outlast.secrets.redaction import environment_without_keys, redact
+from outlast.tools import mcp_connection
 from outlast.tools.contract import Tool, ToolError, ToolOutput
 from outlast.tools.mcp import McpServers, tool_name
 from tests.tools.support import context_in, has_ended, picture, png, until
@@ -29,6 +30,16 @@ async def servers() -> AsyncIterator[McpServers]:
     servers = McpServers()
     yield servers
     await servers.aclose()
+
+
+@pytest.fixture(autouse=True)
+def quick_restarts(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(mcp_connection, "RESTART_DELAYS_S", (0.01, 0.01))
+
+
+def crude(file: Path, **script: Any) -> list[str]:
+    file.write_text(json.dumps({"tools": [{"name": "echo"}]} | script))
+    return [sys.executable, "-S", str(Path(__file__).with_name("crude_mcp_server.py")), str(file)]
 
 
 async def tools_of(servers: McpServers, **settings: Any) -> dict[str, Tool]:
@@ -119,10 +130,15 @@ async def test_new_settings_replace_a_server_once_its_calls_end(servers: McpServ
 
 async def test_an_http_server(servers: McpServers, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("BOOKS_TOKEN", "token-of-the-books")
+    monkeypatch.setenv("BOOKS_PASS", " Basic pass-of-the-books\n")
     async with http_server() as port:
-        tools = await tools_of(servers, url=f"http://127.0.0.1:{port}/mcp", token_env="BOOKS_TOKEN")
-        seen = (await use(tools["authorization"])).text
+        credentials = {"token_env": "BOOKS_TOKEN", "headers": {"X-Pass": {"env": "BOOKS_PASS"}}}
+        tools = await tools_of(servers, url=f"http://127.0.0.1:{port}/mcp", **credentials)
+        seen = (await use(tools["header"], name="authorization")).text
         assert (seen, redact(seen)) == ("Bearer token-of-the-books", "Bearer [redacted]")
+        seen = (await use(tools["header"], name="x-pass")).text
+        assert (seen, redact(seen)) == ("Basic pass-of-the-books", "Basic [redacted]")
+        assert len((await use(tools["letters"], count=2**21)).text) == 2**21
         with pytest.raises(ToolError, match="outcome is unknown"):
             await use(tools["pay_and_die"], path=str(tmp_path / "ledger"))
     with pytest.raises(ToolError, match="was not sent"):
@@ -150,6 +166,83 @@ async def test_a_server_that_never_answers() -> None:
     with pytest.raises(ConfigError, match=r"no answer within 0\.1 s"):
         await tools_of(servers, command=["sh", "-c", "cat > /dev/null"])
     await servers.aclose()
+
+
+async def test_a_failed_start_is_tried_again(servers: McpServers, tmp_path: Path) -> None:
+    assert list(await tools_of(servers, command=crude(tmp_path / "twice", starts_to_fail=2))) == ["echo"]
+    with pytest.raises(ConfigError, match="did not start"):
+        await tools_of(servers, command=crude(tmp_path / "always", starts_to_fail=99))
+    assert json.loads((tmp_path / "always").read_text())["starts"] == 3
+
+
+async def test_runs_share_one_start_and_leave_it_freely(servers: McpServers, tmp_path: Path) -> None:
+    command = crude(script := tmp_path / "script", silent=True)
+    left, *waiting = (asyncio.create_task(tools_of(servers, command=command)) for _ in range(120))
+    await until(lambda: "starts" in script.read_text())
+    left.cancel()
+    await asyncio.wait([left])
+    assert not any(each.done() for each in waiting)
+    assert not servers.at_hand("books", McpServer(command=command))
+    await servers.aclose()
+    assert all(
+        isinstance(each, ConfigError) for each in await asyncio.gather(*waiting, return_exceptions=True)
+    )
+    assert json.loads(script.read_text())["starts"] == 1
+
+
+async def test_tools_come_in_one_order_and_a_malformed_one_harms_no_other(
+    servers: McpServers, tmp_path: Path
+) -> None:
+    listed = [
+        {"name": "b", "inputSchema": {"properties": [], "required": True}, "outputSchema": {}},
+        {"name": "a", "description": None, "inputSchema": {"type": "object", "properties": {"x": "string"}}},
+        {"name": "c", "inputSchema": json.loads('{"not": ' * 150 + "{}" + "}" * 150)},
+        {"description": "It has no name."},
+    ]
+    command = crude(tmp_path / "script", tools=listed)
+    for _ in range(3):
+        tools = await tools_of(servers, command=command)
+        assert list(tools) == ["a", "b", "c"]
+        await use(tools["b"])
+    assert tools["a"].spec.parameters["properties"] == {"x": {"type": "string"}}
+    assert servers.at_hand("books", McpServer(command=command))
+
+
+async def test_no_data_of_a_result_is_lost_or_doubled(servers: McpServers, tmp_path: Path) -> None:
+    def said(*texts: str) -> dict[str, Any]:
+        return {"content": [{"type": "text", "text": text} for text in texts]}
+
+    echo = (await tools_of(servers, command=crude(tmp_path / "script")))["echo"]
+    for result, text in [
+        (said("Found 1.") | {"structuredContent": {"n": ["é"]}}, 'Found 1.\n{"n":["é"]}'),
+        (said('{ "a": 1, "b": 2 }') | {"structuredContent": {"b": 2, "a": 1}}, '{ "a": 1, "b": 2 }'),
+        (said("a", "b") | {"structuredContent": {"result": ["a", "b"]}}, "a\nb"),
+        ({"structuredContent": [1]}, "[1]"),
+        ({"content": "Booked.", "isError": None}, "Booked."),
+        ({"content": [{"type": "json", "json": 1}]}, '{"type":"json","json":1}'),
+        ({"rows": 3}, '{"rows":3}'),
+    ]:
+        assert await use(echo, result=result) == ToolOutput(text)
+    for unreadable in ("Booked.", None):
+        with pytest.raises(ToolError, match="may have run, but its result could not be read"):
+            await use(echo, result=unreadable)
+    assert (await use(echo, result=said("No.") | {"isError": True})).is_error
+
+
+@pytest.mark.parametrize(
+    ("settings", "cure"),
+    [
+        ({"url": "http://127.0.0.1", "headers": {"X-Key": "sk-1"}}, "name the variable"),
+        ({"command": ["x"], "headers": {"X-Key": {"env": "KEY"}}}, "go with a url"),
+        (
+            {"url": "http://127.0.0.1", "token_env": "A", "headers": {"Authorization": {"env": "B"}}},
+            "keep one",
+        ),
+    ],
+)
+def test_headers_that_cannot_work(settings: dict[str, Any], cure: str) -> None:
+    with pytest.raises(ValueError, match=cure):
+        McpServer(**settings)
 
 
 @pytest.mark.skipif(not shutil.which("uvx"), reason="needs uvx")
