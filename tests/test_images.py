@@ -11,6 +11,7 @@ from PIL import Image as Pillow
 from outlast.content import images
 from outlast.contracts.request import Image
 from outlast.errors import InvalidRequest
+from tests.tools.support import png
 
 
 def saved(picture: Pillow.Image, format: str = "PNG", **options: object) -> bytes:
@@ -119,3 +120,11 @@ def test_images_share_a_budget_and_small_ones_are_spared() -> None:
     assert images.fit_together([large, small], 10**7) == [large, small]
     with pytest.raises(InvalidRequest, match="fewer images"):
         images.fit_together([large, large], 100)
+
+
+def test_a_damaged_optional_chunk_is_skipped_and_damaged_pixels_are_not():
+    sound = png()
+    header_end, text = sound.index(b"IDAT") - 4, b"\0\0\0\3tEXta\0b"
+    assert images.load(sound[:header_end] + text + b"\0\0\0\0" + sound[header_end:]) == images.load(sound)
+    with pytest.raises(InvalidRequest):
+        images.load(sound[: header_end + 12])

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -21,11 +22,13 @@ MIN_EDGE = 16
 _READABLE = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
 # GIF is missing because Gemini does not take it.
 _MEDIA_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "WEBP": "image/webp"}
+_PNG = b"\x89PNG\r\n\x1a\n"
 _PHOTOGRAPHIC = ("JPEG", "MPO", "AVIF")
 
 
 def load(data: bytes) -> Image:
     """The image upright, still, and within every provider's limits. One that already is keeps its bytes."""
+    data = _without_damaged_extras(data)
     picture, is_fit = _decode(data)
     if is_fit and len((image := _wrap(data, str(picture.format))).data) <= MAX_BASE64_BYTES:
         return image
@@ -72,6 +75,19 @@ def _bytes_of(image: Image) -> bytes:
 
 def _wrap(data: bytes, format: str) -> Image:
     return Image(media_type=_MEDIA_TYPES[format], data=base64.b64encode(data).decode())
+
+
+def _without_damaged_extras(data: bytes) -> bytes:
+    """Viewers skip a PNG's optional chunk whose checksum is wrong. Pillow, and so many a server, gives up."""
+    if not data.startswith(_PNG):
+        return data
+    kept, at, view = bytearray(_PNG), len(_PNG), memoryview(data)
+    while (end := at + 12 + int.from_bytes(view[at : at + 4])) <= len(data):
+        is_optional = data[at + 4 : at + 5].islower()
+        if not is_optional or zlib.crc32(view[at + 4 : end - 4]) == int.from_bytes(view[end - 4 : end]):
+            kept += view[at:end]
+        at = end
+    return bytes(kept + view[at:])
 
 
 def _decode(data: bytes) -> tuple[Pillow.Image, bool]:
