@@ -8,6 +8,7 @@ from temporalio import activity
 
 from outlast.activities.model_call import ModelCall, Outcome, outcome_key
 from outlast.activities.services import Activities
+from outlast.contracts.calls import Diagnosis
 from outlast.contracts.steps import (
     COMMIT,
     SUMMARISE,
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 class Compactions(Activities):
     @activity.defn(name=SURVEY.name)
     async def plan_compaction(self, survey: Survey) -> CompactionState:
+        self.services.will_call(BeforeCompaction)
         run, setup = survey.run, await self.services.setup(survey.run)
         window = await self.store.windows.of(survey.route, setup.windows[survey.route])
         _, seen = await self.services.look(run, window)
@@ -55,23 +57,29 @@ class Compactions(Activities):
         _, seen = await self.services.look(ask.run, ask.cut.window)
         room = min(ask.cut.room, await call.window()) >> ask.trims
         draft = await self._draft(ask.run, ask.draft)
-        prompt, offset = compaction.summary_request(compaction.record(seen, ask.cut), ask.offset, draft, room)
+        text, cap = compaction.record(seen, ask.cut), compaction.summary_cap(room)
         try:
             async with call.connection_slot():
-                request = await call.call([prompt], most_tokens=compaction.summary_cap(room))
-                request = replace(request, system=compaction.INSTRUCTIONS)
+                request = await call.call([], most_tokens=cap)
+                words = compaction.summary_words(request.tuning.max_output_tokens or cap, ask.shorter)
+                prompt, offset = compaction.summary_request(text, ask.offset, draft, room, words)
+                request = replace(request, system=compaction.INSTRUCTIONS, messages=[prompt])
                 reply = await call.make(
                     lambda: transport.complete(self.services.http, request, lambda _: None),
                     setup.plan.compaction_timeout_s,
                 )
         except ProviderError as error:
             return await call.fail(error.diagnosis)
+        if reply.stop_reason != "end":
+            cut = "The summary was cut off at the output limit, so it would have lost facts."
+            return await call.fail(Diagnosis(reason="invalid_output", message=cut, usage=reply.usage))
         flaw = None if reply.text.strip() else "empty_response"
         replied = Replied(usage=reply.usage, cost=call.cost(reply.usage), offset=offset, flaw=flaw)
         return await call.succeed(Outcome(replied=replied, summary=reply.text.strip()))
 
     @activity.defn(name=COMMIT.name)
     async def commit_compaction(self, commit: Commit) -> CompactionState:
+        self.services.will_call(AfterCompaction)
         run, cut, key = commit.run, commit.cut, f"compaction:{commit.draft}"
         if done := await self.store.runs.recall(run, key, CompactionState):
             return done

@@ -75,7 +75,9 @@ async def _summarise(run: ActiveRun, loops: Server, trigger: Trigger, room: int 
 async def _piece(run: ActiveRun, cut: Cut, offset: int, draft: int | None, state: Recovery) -> Replied:
     if workflow.info().get_current_history_length() > LONGEST_HISTORY:
         raise Outgrown
-    request = Summarise(**ask(run, state), cut=cut, offset=offset, draft=draft)
+    request = Summarise(
+        **ask(run, state), cut=cut, offset=offset, draft=draft, shorter=overflow.times_shortened(state)
+    )
     title = f"summary {{}} · {cut.trigger} · from {offset / max(cut.length, 1):.0%}"
     return await call_model(run, SUMMARISE, request, title, run.plan.compaction_timeout_s, _lane())
 

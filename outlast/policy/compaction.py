@@ -11,7 +11,8 @@ from outlast.policy.tokens import clip, clip_tokens, estimate
 
 RECENT_SHARE = 0.3
 PIECE_SHARE = 0.5
-DRAFT_SHARE = 0.25
+MOST_DRAFT_SHARE = 0.5
+REQUEST_SHARE = 0.75
 SMALLEST_WORTH_IT = 100
 
 INSTRUCTIONS = """\
@@ -63,9 +64,12 @@ def record(seen: View, cut: Cut) -> str:
     return "\n\n".join(line for each in _replaced(seen, cut, pinned=True) for line in _lines(each, cut))
 
 
-def summary_request(text: str, offset: int, draft: str, room: int) -> tuple[Prompt, int]:
+def summary_request(text: str, offset: int, draft: str, room: int, words: int) -> tuple[Prompt, int]:
     """Asks for the next piece that fits. Also returns where that piece ends."""
-    budget = max(int(PIECE_SHARE * room) - estimate(INSTRUCTIONS), 50)
+    # To cut the notes loses facts, so long notes first take room from the piece.
+    notes = clip_tokens(draft, int(MOST_DRAFT_SHARE * room)) or "(none yet)"
+    share = min(PIECE_SHARE * room, REQUEST_SHARE * room - estimate(notes))
+    budget = max(int(share) - estimate(INSTRUCTIONS), 50)
     piece = text[offset : offset + 4 * budget]
     while (tokens := estimate(piece)) > budget:
         piece = piece[: int(len(piece) * min(budget / tokens, 0.97))]
@@ -73,14 +77,17 @@ def summary_request(text: str, offset: int, draft: str, room: int) -> tuple[Prom
         # End between lines or words, so that no identifier is split.
         breaks = (piece.rfind(mark, len(piece) // 2) for mark in ("\n", " ", "。"))
         piece = piece[: next((at + 1 for at in breaks if at > 0), None)]
-    notes = clip_tokens(draft, int(DRAFT_SHARE * room)) or "(none yet)"
-    words = min(max(room // 12, 50), 2000)
     material = f"<notes>\n{notes}\n</notes>\n\n<record>\n{piece}\n</record>"
     return Prompt(text=f"{material}\n\nWrite the new notes, in at most {words} words."), offset + len(piece)
 
 
 def summary_cap(room: int) -> int:
     return max(room // 5, 128)
+
+
+def summary_words(cap: int, shorter: int) -> int:
+    """How many words to ask for: well within the output cap, and half as many after each that was cut."""
+    return max(min(cap * 5 // 12, 2000) >> shorter, 12)
 
 
 def judge(seen: View, cut: Cut, summary: str) -> int | NotCompacted:
@@ -119,6 +126,6 @@ def _lines(shown: Shown, cut: Cut) -> Iterator[str]:
             yield f"Tool {'error' if is_error else 'result'}: {text}"
         case _, Reply() as reply:
             if reply.text.strip():
-                yield f"Assistant: {reply.text}"
+                yield f"Assistant: {reply.text}" + " [cut off here]" * (reply.stop_reason == "length")
             for call in reply.calls:
                 yield f"Assistant calls {call.name}: {clip(to_json(call.arguments).decode(), 4000)}"

@@ -73,13 +73,20 @@ class Frame(NamedTuple):
 
 
 def view(
-    entries: Sequence[Entry], run: str, frame: Frame, window: int, shrink: Shrinker, *, trimmed: bool = False
+    entries: Sequence[Entry],
+    run: str,
+    frame: Frame,
+    window: int,
+    shrink: Shrinker,
+    *,
+    trimmed: bool = False,
+    max_images: int | None = None,
 ) -> View:
     """`entries` is the live context: the latest summary, then what it keeps."""
     shown: list[Shown] = []
     prefix, calls = frame.checksum, 1
     estimated = reported = fixed = frame.tokens
-    for entry, message, tokens in _after_marks(entries, run, shrink):
+    for entry, message, tokens in _after_marks(entries, run, shrink, max_images):
         detail = 0
         if isinstance(message, Reply):
             calls = len(message.calls)
@@ -113,7 +120,9 @@ def result_cap(window: int, calls: int, trimmed: bool) -> int:
 _clipped = lru_cache(maxsize=128)(clip_tokens)
 
 
-def _after_marks(entries: Sequence[Entry], run: str, shrink: Shrinker) -> Iterator[Shown]:
+def _after_marks(
+    entries: Sequence[Entry], run: str, shrink: Shrinker, images_left: int | None
+) -> Iterator[Shown]:
     """Walks backwards, since each mark applies to what came before it."""
     shown: list[Shown] = []
     aside: set[str] = set()
@@ -132,8 +141,6 @@ def _after_marks(entries: Sequence[Entry], run: str, shrink: Shrinker) -> Iterat
                 continue
             case Shrink():
                 shrinks.insert(0, body)
-                continue
-            case Foreign():
                 continue
             case Foreign() | Resumed():
                 continue
@@ -159,7 +166,16 @@ def _after_marks(entries: Sequence[Entry], run: str, shrink: Shrinker) -> Iterat
                 message = body.but(text=body.text + _NO_IMAGE, images=())
             case _:
                 message = body
+                if images_left is not None:
+                    message = _with_last_images(body, images_left)
+                    images_left -= len(message.images)
                 for mark in shrinks:
                     message = message.but(images=tuple(shrink(image, mark.edge) for image in message.images))
         shown.append(Shown(entry, message, entry.tokens if message is body else estimate_body(message)))
     return reversed(shown)
+
+
+def _with_last_images(message: Prompt | ToolResult, most: int) -> Prompt | ToolResult:
+    if (surplus := len(message.images) - most) <= 0:
+        return message
+    return message.but(text=message.text + _NO_IMAGE * surplus, images=message.images[surplus:])

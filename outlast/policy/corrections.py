@@ -1,22 +1,30 @@
 """What to tell a model whose reply is no answer."""
 
+from dataclasses import replace
+
 from outlast.contracts.result import Error, Flaw
 from outlast.contracts.steps import Plan
 from outlast.contracts.transcript import Correction
 from outlast.policy.mending import step_down
-from outlast.policy.routes import give_up
-from outlast.policy.state import NextStep, Recovery
+from outlast.policy.routes import fall_back, give_up, next_route
+from outlast.policy.state import Closed, NextStep, Recovery
 
 CAPS: dict[Flaw, int] = {"planning_only": 2, "reasoning_only": 2, "empty_response": 1, "invalid_output": 2}
+LEAKED_CALL_CAP = 2
 
-FLAWS: dict[Flaw, str] = {
+LEAKED_CALL, CUT_SHORT = "leaked_call", "cut_short"
+"""Kinds of `invalid_output`."""
+
+FLAWS: dict[str, str] = {
     "planning_only": "The model announced a plan and did not act on it.",
     "reasoning_only": "The model reasoned but gave no answer.",
     "empty_response": "The model's reply was empty.",
     "invalid_output": "The answer does not match `output_schema`.",
+    CUT_SHORT: "The answer was cut off before its JSON was complete, so raise `max_output_tokens`.",
+    LEAKED_CALL: "The model wrote a tool call as text, so nothing ran. Check its server's tool-call parser.",
 }
 
-_INSTRUCTIONS: dict[Flaw, str] = {
+_INSTRUCTIONS: dict[str, str] = {
     "planning_only": "You described what you would do, but nothing was done. Call a tool now to carry out "
     "the first step. If something prevents that, say what it is.",
     "reasoning_only": "Your last reply held reasoning only, which the user cannot see. Build on it, and "
@@ -25,7 +33,12 @@ _INSTRUCTIONS: dict[Flaw, str] = {
     "the next tool call. Do not repeat work that is done.",
     "invalid_output": "Your last reply does not match the required JSON Schema. Send the corrected JSON "
     "value and nothing else.",
+    CUT_SHORT: "Your last reply was cut off at the output limit. Send a shorter JSON value that is complete.",
+    LEAKED_CALL: "Your last reply held a tool call written as text, so nothing was run. Make the call "
+    "through the tool-calling interface, with no markup in your text. If it was only an example, put it in "
+    "a code block and explain it.",
 }
+_ASK_AGAIN = "tell the model, and ask again"
 _LANGUAGE = "Keep to the user's language."
 
 GO_AHEAD = Correction(
@@ -34,20 +47,40 @@ GO_AHEAD = Correction(
 )
 
 
-def describe(flaw: Flaw, detail: str) -> str:
-    return f"{FLAWS[flaw]} {detail}".strip()
+def describe(flaw: Flaw, detail: str, kind: str | None = None) -> str:
+    return f"{FLAWS.get(kind or flaw, FLAWS[flaw])} {detail}".strip()
 
 
-def correct(plan: Plan, state: Recovery, flaw: Flaw, detail: str = "") -> NextStep | None:
+def correct(
+    plan: Plan, state: Recovery, flaw: Flaw, detail: str = "", kind: str | None = None
+) -> NextStep | None:
     """None delivers the reply as it is."""
+    error = Error(reason=flaw, message=describe(flaw, detail, kind))
+    instruction = _INSTRUCTIONS.get(kind or flaw, _INSTRUCTIONS[flaw])
+    mark = Correction(text=" ".join(filter(None, (instruction, detail, _LANGUAGE))))
+    if kind == LEAKED_CALL:
+        return _after_a_leak(plan, state, error, mark)
     given = state.corrections.count(flaw)
     if given >= plan.correction_caps.get(flaw, 0):
         if flaw == "planning_only":
             return None
-        return give_up(state, Error(reason=flaw, message=describe(flaw, detail)))
-    state, why = state.but(corrections=(*state.corrections, flaw)), "tell the model, and ask again"
-    if flaw == "reasoning_only" and given and state.tuning.thinking != "off":
-        state = state.tuned(thinking=step_down(state.tuning.thinking))
-        why += f" at thinking level {state.tuning.thinking}"
-    text = " ".join(filter(None, (_INSTRUCTIONS[flaw], detail, _LANGUAGE)))
-    return NextStep(state, "correct", why, mark=Correction(text=text))
+        return give_up(state, error)
+    step = NextStep(state.but(corrections=(*state.corrections, flaw)), "correct", _ASK_AGAIN, mark=mark)
+    if flaw == "reasoning_only" and given and (before := state.tuning.thinking) != "off":
+        level = step_down(before)
+        return replace(
+            step,
+            state=step.state.tuned(thinking=level),
+            why=f"{_ASK_AGAIN} at thinking level {level}",
+        )
+    return step
+
+
+def _after_a_leak(plan: Plan, state: Recovery, error: Error, mark: Correction) -> NextStep:
+    """The fault often lies with the server, so each route gets its own tries."""
+    if state.here.mends.count(LEAKED_CALL) < LEAKED_CALL_CAP:
+        return NextStep(
+            state.noting(mends=(*state.here.mends, LEAKED_CALL)), "correct", _ASK_AGAIN, mark=mark
+        )
+    state = state.noting(closed=Closed(error=error))
+    return replace(fall_back(plan, state), mark=mark) if next_route(plan, state) else give_up(state, error)

@@ -43,7 +43,7 @@ def flaw_of(
     if not text:
         reasoned = thought or any(isinstance(part, Reasoning) for part in reply.parts)
         return "reasoning_only" if reasoned else "empty_response"
-    if has_tools and reply.stop_reason == "end" and _only_promises(text) and not _wants_words(prompt):
+    if has_tools and reply.stop_reason == "end" and only_promises(text) and not _wants_words(prompt):
         return "planning_only"
     return None
 
@@ -72,7 +72,7 @@ def _wants_words(prompt: str) -> bool:
     return bool(phrases.ASKS_FOR_WORDS.search(text)) and not phrases.ASKS_FOR_DEEDS.search(text)
 
 
-def _only_promises(text: str) -> bool:
+def only_promises(text: str) -> bool:
     if len(text) > MAX_PROMISE_CHARS or "```" in text or "NO_REPLY" in text:
         return False
     text = _plain(text)

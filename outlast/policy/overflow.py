@@ -10,7 +10,10 @@ MAX_OVERFLOW_COMPACTIONS = 3
 MAX_TIMEOUT_COMPACTIONS = 2
 SLOW_SHARE = 0.65
 MAX_PIECE_HALVINGS = 4
+MAX_SHORTER_SUMMARIES = 2
 SUMMARY_TOKENS = 8192
+
+SHORTER = "ask for a shorter summary"
 
 NOTHING_TO_COMPACT: tuple[CompactionClass, ...] = (
     "no_compactable_entries",
@@ -23,6 +26,8 @@ def make_room(plan: Plan, state: Recovery, fault: Fault) -> NextStep | None:
     diagnosis, sizes, here = fault.diagnosis, fault.sizes, state.here
     overflow = diagnosis.reason == "context_overflow"
     if state.summarising:
+        if diagnosis.reason == "invalid_output":
+            return _ask_for_less(state)
         halve = overflow and here.trims < MAX_PIECE_HALVINGS
         return _trim(state, "summarise a smaller piece") if halve else None
     if not sizes or not plan.builtin:
@@ -58,8 +63,12 @@ def for_summary(state: Recovery) -> Recovery:
 
 
 def after_piece(state: Recovery) -> Recovery:
-    """Progress, but a piece that had to be smaller stays so."""
-    return state.after_progress().noting(trims=state.here.trims)
+    """Progress, but a piece or a summary that had to be smaller stays so."""
+    return state.after_progress().noting(trims=state.here.trims, mends=(SHORTER,) * times_shortened(state))
+
+
+def times_shortened(state: Recovery) -> int:
+    return state.here.mends.count(SHORTER)
 
 
 def after_compaction(state: Recovery) -> Recovery:
@@ -81,7 +90,10 @@ def summary_failure(error: Error) -> NotCompacted:
         **dict.fromkeys(
             ("auth", "billing", "rate_limit", "model_not_found", "bad_request"), "provider_error_4xx"
         ),
-        **dict.fromkeys(("refusal", "context_overflow", "retry_limit", "harness_error"), "summary_failed"),
+        **dict.fromkeys(
+            ("refusal", "context_overflow", "invalid_output", "retry_limit", "harness_error"),
+            "summary_failed",
+        ),
     }
     return NotCompacted(kind=classes.get(error.reason, "unknown"), detail=error.message)
 
@@ -103,3 +115,11 @@ def _compact(state: Recovery, trigger: Trigger) -> NextStep:
 
 def _trim(state: Recovery, why: str) -> NextStep:
     return NextStep(state.noting(trims=state.here.trims + 1), "mend", why)
+
+
+def _ask_for_less(state: Recovery) -> NextStep | None:
+    """For a summary that the output limit cut. Thinking counts towards it, so the last try has none."""
+    if (tries := times_shortened(state) + 1) > MAX_SHORTER_SUMMARIES:
+        return None
+    state = state.noting(mends=(*state.here.mends, SHORTER))
+    return NextStep(state.tuned(thinking="off") if tries == MAX_SHORTER_SUMMARIES else state, "mend", SHORTER)

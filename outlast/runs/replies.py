@@ -6,7 +6,9 @@ from outlast.content import schemas
 from outlast.contracts.steps import CallRef, Replied
 from outlast.contracts.transcript import Entry, Part, Reply, ToolCall
 from outlast.policy.context import View, is_own_prompt
+from outlast.policy.corrections import CUT_SHORT, LEAKED_CALL
 from outlast.policy.flaws import flaw_of
+from outlast.policy.leaked_calls import has_leaked_call
 from outlast.runs.setup import Setup
 
 MAX_REPORT_CHARS = 300
@@ -37,9 +39,20 @@ def review(reply: Reply, position: int, setup: Setup, seen: View, run: str) -> R
         return Replied(usage=reply.usage, calls=calls, report=report or None)
     prompt = next((each.message.text for each in reversed(seen.shown) if is_own_prompt(each.entry, run)), "")
     flaw = flaw_of(reply, prompt, has_tools=bool(setup.tools))
+    wrong = ""
     if setup.output_schema is not None and flaw in (None, "planning_only"):
         wrong = schemas.answer_mistakes(reply.text, setup.output_schema)
-        return Replied(usage=reply.usage, flaw="invalid_output" if wrong else None, flaw_detail=wrong)
+        if not wrong:
+            return Replied(usage=reply.usage)
+    invalid = Replied(usage=reply.usage, flaw="invalid_output")
+    if setup.tools and has_leaked_call(reply.text, prompt, setup.tools):
+        return invalid.but(flaw_kind=LEAKED_CALL)
+    if wrong:
+        return (
+            invalid.but(flaw_kind=CUT_SHORT)
+            if reply.stop_reason == "length"
+            else invalid.but(flaw_detail=wrong)
+        )
     return Replied(usage=reply.usage, flaw=flaw)
 
 

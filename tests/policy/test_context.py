@@ -78,7 +78,7 @@ def test_a_cut_keeps_exchanges_whole_and_its_pieces_cover_all_that_it_replaces(s
     assert cut.kept_from <= starts[-1] + 1 or cut.pinned == (starts[-1] + 1,)
     text, offset, asked = compaction.record(seen, cut), 0, []
     while offset < cut.length:
-        prompt, offset = compaction.summary_request(text, offset, "notes " * 5000, room)
+        prompt, offset = compaction.summary_request(text, offset, "notes " * 5000, room, 100)
         assert estimate(compaction.INSTRUCTIONS + prompt.text) + compaction.summary_cap(room) <= room * 1.02
         asked.append(prompt.text)
     for body in bodies[: cut.kept_from - 1]:
