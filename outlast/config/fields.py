@@ -22,13 +22,20 @@ def _beside_the_config(path: str, info: ValidationInfo) -> str:
     return str((info.context or {}).get("folder", Path.cwd()) / Path(path).expanduser())
 
 
-def _plain_url(url: str) -> str:
+def plain_url(url: str) -> str:
+    """Raises ValueError for anything but an HTTP address that holds no secret."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("write a whole URL, starting with https:// or http://")
     if parts.password:
         raise ValueError("it holds a password; take that out, and name the secret's source instead")
     return url
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,63}", name):
+        raise ValueError('give only the name of a header, such as "api-key" or "authorization"')
+    return name
 
 
 def _variable(name: str) -> str:
@@ -45,7 +52,11 @@ def _fit_for_tool_names(name: str) -> str:
 
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Location = Annotated[Word, AfterValidator(_beside_the_config)]
-Url = Annotated[Word, AfterValidator(_plain_url)]
+Url = Annotated[Word, AfterValidator(plain_url)]
+UrlOrBlank = Annotated[
+    str, StringConstraints(strip_whitespace=True), AfterValidator(lambda url: url and plain_url(url))
+]
+HeaderName = Annotated[Name, AfterValidator(_header_name)]
 Variable = Annotated[Word, AfterValidator(_variable)]
 Label = Annotated[Name, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
 ServerName = Annotated[Name, AfterValidator(_fit_for_tool_names)]

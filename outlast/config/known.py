@@ -1,8 +1,11 @@
 """Providers that need no config section. Without a configured model, those whose variable is set
 become the routes, in this order."""
 
+from contextlib import suppress
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
+from outlast.config.fields import plain_url
 from outlast.contracts.base import Api
 
 
@@ -31,7 +34,7 @@ KNOWN = {
         "gemini",
         "https://generativelanguage.googleapis.com",
         "gemini-3.8-flash",
-        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         "GOOGLE_GEMINI_BASE_URL",
     ),
     "openrouter": Known(
@@ -68,14 +71,30 @@ KNOWN = {
 
 
 def base_url(name: str, address: str) -> str:
-    """The API's root, from the provider's own address variable if that is set."""
+    """The API's root, from the provider's own address variable if that is set.
+
+    Empty if that holds no address, so that only the calls to this provider fail.
+    """
     if not address:
         return KNOWN[name].base_url
-    if name == "groq" and not address.rstrip("/").endswith("/v1"):  # as Groq's own SDK reads it
-        return address.rstrip("/") + "/openai/v1"
-    if name != "ollama":
-        return address
-    # OLLAMA_HOST names the server, not its API, and its scheme and port are optional.
-    if "://" not in address:
-        address = f"http://{address}" if ":" in address else f"http://{address}:11434"
-    return address.rstrip("/").removesuffix("/v1") + "/v1"
+    with suppress(ValueError):
+        if name == "ollama":
+            address = _ollama_url(address)
+        elif name == "groq" and not address.rstrip("/").endswith("/v1"):  # as Groq's own SDK reads it
+            address = address.rstrip("/") + "/openai/v1"
+        return plain_url(address)
+    return ""
+
+
+def _ollama_url(address: str) -> str:
+    """OLLAMA_HOST names the server, not its API, and its scheme, host and port are each optional."""
+    scheme, _, rest = address.strip("\"'").rpartition("://")
+    place, slash, path = rest.partition("/")
+    if place.count(":") > 1 and "[" not in place:
+        place = f"[{place}]"
+    parts = urlsplit(f"//{place}")
+    if not parts.hostname:
+        place = f"127.0.0.1{place}"
+    if not scheme and parts.port is None:
+        place = f"{place.removesuffix(':')}:11434"
+    return f"{scheme or 'http'}://{place}{slash}{path}".rstrip("/").removesuffix("/v1") + "/v1"

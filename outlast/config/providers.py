@@ -1,20 +1,41 @@
 """`[providers.NAME]`."""
 
-from typing import Annotated, Any, Self
+import json
+import re
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     model_validator,
 )
 
-from outlast.config.fields import Label, Location, Url, Variable, Word
+from outlast.config.clouds import CLOUD_KEYS, Cloud
+from outlast.config.fields import HeaderName, Label, Location, UrlOrBlank, Variable, Word
 from outlast.contracts.base import (
     Api,
     Count,
     Folded,
     Typed,
+    fold,
     unknown,
 )
+
+REGION = r"[a-z][a-z0-9-]{0,40}"
+
+_FIRST_AZURE_VERSION_WITH_RESPONSES = "2025-03"
+
+
+def _sendable(body: dict[str, Any]) -> dict[str, Any]:
+    try:
+        json.dumps(body, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError("it holds what JSON cannot, such as a date or nan; put that in quotes") from None
+    return body
+
+
+ExtraBody = Annotated[dict[str, Any], AfterValidator(_sendable)]
+Rate = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
 
 class KeySource(Typed):
@@ -50,20 +71,60 @@ class Price(Typed):
     cache_write: Annotated[float, Field(ge=0)] | None = None
 
 
+class Limits(Typed):
+    """What the provider allows each key, across all workers."""
+
+    requests_per_minute: Rate | None = None
+    tokens_per_minute: Rate | None = None
+
+
 class ModelSettings(Typed):
+    base_model: Word | None = None
+    """The model behind a name that does not tell, such as a deployment's."""
     context_window: Count | None = None
     max_output_tokens: Count | None = None
     price: Price | None = None
+    limits: Limits | None = None
+    extra_body: ExtraBody = Field(default_factory=dict)
 
 
 class Provider(Typed):
-    api: Annotated[Api, Folded] = "openai-chat"
-    base_url: Url
+    api: Annotated[Literal[Api, "auto"], Folded] = "openai-chat"
+    """`auto` on a cloud, where it depends on the model. Read it with `api_for`."""
+    base_url: UrlOrBlank
+    """Blank where a cloud's is worked out for each call, or a well-known provider's variable is faulty."""
     keys: list[KeySource] = Field(default_factory=list)
     order: list[Label] = Field(default_factory=list)
     max_concurrency: Count | None = None
+    limits: Limits | None = None
+    key_header: HeaderName | None = None
     headers: dict[Word, Word] = Field(default_factory=dict)
+    extra_body: ExtraBody = Field(default_factory=dict)
     models: dict[Word, ModelSettings] = Field(default_factory=dict)
+    cloud: Annotated[Cloud, Folded] | None = None
+    region: Annotated[str, Field(pattern=f"^{REGION}$"), Folded] | None = None
+    project: Word | None = None
+    api_version: Word | None = None
+    aws_profile: Word | None = None
+
+    def base_model(self, model: str) -> str:
+        own = self.models.get(model)
+        return (own.base_model if own else None) or model
+
+    def api_for(self, model: str) -> Api:
+        if self.api != "auto":
+            return self.api
+        model = self.base_model(model).lower()
+        if self.cloud == "bedrock":
+            return "bedrock-converse"
+        if self.cloud and "claude" in model:
+            return "anthropic"
+        if self.cloud == "vertex":  # other makers' models are named as MAKER/MODEL
+            return "openai-chat" if re.fullmatch(r"(?!google/gemini)[^/]+/[^/]+", model) else "gemini"
+        version = self.api_version or _FIRST_AZURE_VERSION_WITH_RESPONSES
+        reasons = re.search(r"gpt-?[5-9]|codex|\bo\d\b", model)
+        has_responses = self.cloud == "azure" and version >= _FIRST_AZURE_VERSION_WITH_RESPONSES
+        return "openai-responses" if reasons and has_responses else "openai-chat"
 
     @property
     def named_keys(self) -> dict[str, KeySource]:
@@ -76,4 +137,20 @@ class Provider(Typed):
         for name in self.order:
             if name not in self.named_keys:
                 raise ValueError(f"order: {unknown('key name', name, self.named_keys)}")
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_a_clouds_defaults(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        given = {fold(key) for key, value in data.items() if value is not None}
+        defaults = {"api": "auto", "base_url": ""} if "cloud" in given else {}
+        return {key: value for key, value in defaults.items() if key not in given} | data
+
+    @model_validator(mode="after")
+    def _keys_fit_the_cloud(self) -> Self:
+        for key, clouds in CLOUD_KEYS.items():
+            if getattr(self, key) and self.cloud not in clouds:
+                raise ValueError(f"{key} is only for a provider whose `cloud` is {' or '.join(clouds)}")
         return self

@@ -13,14 +13,30 @@ from outlast.contracts.request import ToolSpec
 from outlast.contracts.result import Usage
 from outlast.contracts.transcript import Message
 
+Signer = Callable[[str, str, bytes], Mapping[str, str]]
+"""Gives the headers that prove a request's method, URL and body."""
+
+_KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
+
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where one model is called, and with which credentials."""
+
     provider: str
     api: Api
     base_url: str
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict)
+    key_header: str | None = None
+    """Carries the key, in place of the protocol's own header."""
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
+    """Merged into each request. None takes a field out."""
+    alias: str | None = None
+    """What the provider calls the model, if not by its name: a deployment's name, or an ARN."""
+    path: str | None = None
+    """Follows `base_url`, in place of the protocol's own path."""
+    sign: Signer | None = field(default=None, repr=False)
 
     @property
     def host(self) -> str:
@@ -29,6 +45,13 @@ class Endpoint:
     @property
     def bearer(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self.key}"} if self.key else {}
+
+    def with_key_moved(self, headers: Mapping[str, str]) -> Mapping[str, str]:
+        """A protocol's headers, with the key in `key_header`."""
+        if not (self.key and self.key_header):
+            return headers
+        others = {name: value for name, value in headers.items() if name not in _KEY_HEADERS}
+        return others | (self.bearer if self.key_header == "authorization" else {self.key_header: self.key})
 
 
 class Switch(StrEnum):
@@ -43,6 +66,7 @@ class Switch(StrEnum):
     NO_CACHE_HINTS = "no_cache_hints"
     NO_REASONING_SUMMARY = "no_reasoning_summary"
     NO_ENCRYPTED_REASONING = "no_encrypted_reasoning"
+    NO_BETA_FEATURES = "no_beta_features"
     NO_SYSTEM_ROLE = "no_system_role"
     SHORT_CALL_IDS = "short_call_ids"
     REPLY_AFTER_RESULTS = "reply_after_results"
@@ -59,7 +83,7 @@ class Call:
 
     endpoint: Endpoint
     model: str
-    """The provider's own name for it."""
+    """Its name, which says what requests it takes. The provider may know it by `endpoint.alias`."""
     messages: Sequence[Message]
     system: str = ""
     tools: Sequence[ToolSpec] = ()
@@ -77,7 +101,11 @@ class Call:
 
     @property
     def route(self) -> str:
-        return f"{self.endpoint.provider}/{self.model}"
+        return f"{self.endpoint.provider}/{self.addressed_as}"
+
+    @property
+    def addressed_as(self) -> str:
+        return self.endpoint.alias or self.model
 
     @property
     def cache_hint(self) -> str | None:
@@ -104,3 +132,16 @@ class ProviderError(Exception):
     def __init__(self, diagnosis: Diagnosis) -> None:
         super().__init__(diagnosis.message)
         self.diagnosis = diagnosis
+
+
+def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """Objects are merged field by field. Any other value replaces what was there, and None removes it."""
+    result = dict(body)
+    for name, value in extra.items():
+        if value is None:
+            result.pop(name, None)
+        elif isinstance(value, dict) and isinstance(result.get(name), dict):
+            result[name] = merged(result[name], value)
+        else:
+            result[name] = value
+    return result

@@ -1,11 +1,10 @@
-"""Makes one model call over HTTP. All the I/O of this package is here, and nothing here retries."""
+"""Makes one model call over HTTP. Nothing here retries."""
 
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, suppress
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 from httpx_sse import EventSource
@@ -15,8 +14,11 @@ from outlast.contracts.base import Api
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import ProviderReason
 from outlast.contracts.transcript import Reply
+from outlast.errors import ConfigError
+from outlast.network.client import new_client as new_client
 from outlast.providers import anthropic, chat_decoding, gemini, openai_chat, openai_responses
-from outlast.providers.base import Call, ProviderError, Rendered
+from outlast.providers.base import Call, Endpoint, ProviderError, Rendered, merged
+from outlast.providers.clouds import converse, event_stream
 from outlast.providers.complaint import MAX_ERROR_BYTES, is_error, presentable
 from outlast.providers.decoding import Decoder, broken
 from outlast.providers.errors import diagnose
@@ -41,24 +43,13 @@ PROTOCOLS: dict[Api, tuple[Callable[[Call], Rendered], type[Decoder]]] = {
     "openai-responses": (openai_responses.render, openai_responses.ResponsesDecoder),
     "anthropic": (anthropic.render, anthropic.AnthropicDecoder),
     "gemini": (gemini.render, gemini.GeminiDecoder),
+    "bedrock-converse": (converse.render, converse.ConverseDecoder),
 }
 
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "outlast"}
 _HEADER_VALUE = re.compile(r"[!-~]+(?: +[!-~]+)*")
 _STREAM_START = re.compile(rb"(data|event|id|retry)?:")
 _DOCUMENT_START = re.compile(rb"[{\[<]|error")
-
-
-def new_client() -> httpx.AsyncClient:
-    """One serves a whole worker, whose slots are the only limit on connections."""
-    return httpx.AsyncClient(
-        # Each release costs the square of the idle connections: 200 at once stall the worker for seconds.
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=64),
-        follow_redirects=False,  # a redirect could carry the key to another host
-        cookies=CookieJar(
-            DefaultCookiePolicy(allowed_domains=[])
-        ),  # and a cookie, one key's state to another
-    )
 
 
 async def complete(http: httpx.AsyncClient, call: Call, on_text: Callable[[str], None]) -> Reply:
@@ -89,27 +80,38 @@ def encode(call: Call, body: Json) -> bytes:
     return content
 
 
-def _request(http: httpx.AsyncClient, call: Call) -> httpx.Request:
+def build_request(
+    endpoint: Endpoint, method: str, path: str, own_headers: Mapping[str, str], content: bytes = b""
+) -> httpx.Request:
+    """A request to `path` under the endpoint, with the credentials where its provider wants them."""
+    headers = httpx.Headers(_HEADERS)
+    headers.update(endpoint.with_key_moved(own_headers))
+    headers.update(endpoint.headers)
+    base, (path, _, query) = httpx.URL(endpoint.base_url), path.partition("?")
+    url = base.copy_with(path=base.path.rstrip("/") + path)
+    if query:
+        url = url.copy_merge_params(query)
+    if endpoint.sign:
+        headers.update(endpoint.sign(method, str(url), content))
+    return httpx.Request(method, url, headers=headers, content=content)
+
+
+def _request(call: Call) -> httpx.Request:
     endpoint = call.endpoint
     if endpoint.key and not _HEADER_VALUE.fullmatch(endpoint.key):
         raise _failure(
             "auth", "The key holds a line break or another character that no key has. Copy it again."
         )
     try:
-        path, own_headers, body = PROTOCOLS[endpoint.api][0](call)
-        headers = httpx.Headers(_HEADERS | own_headers)
-        headers.update(endpoint.headers)
-        base, (path, _, query) = httpx.URL(endpoint.base_url), path.partition("?")
-        url = base.copy_with(path=base.path.rstrip("/") + path)
-        return http.build_request(
-            "POST",
-            url.copy_merge_params(query) if query else url,
-            headers=headers,
-            content=encode(call, body),
-            timeout=httpx.Timeout(call.idle_s, connect=min(call.idle_s, CONNECT_S)),
-        )
+        path, headers, body = PROTOCOLS[endpoint.api][0](call)
+        if "model" in body:
+            body["model"] = call.addressed_as
+        content = encode(call, merged(body, endpoint.extra_body))
+        request = build_request(endpoint, "POST", endpoint.path or path, headers, content)
     except (httpx.InvalidURL, ValueError) as error:
         raise _unsendable(call, error) from None
+    request.extensions["timeout"] = httpx.Timeout(call.idle_s, connect=min(call.idle_s, CONNECT_S)).as_dict()
+    return request
 
 
 def _failure(reason: ProviderReason, message: str, idle: bool = False) -> ProviderError:
@@ -134,7 +136,10 @@ def _network_failure(call: Call, error: Exception) -> ProviderError:
     if isinstance(error, httpx.LocalProtocolError | httpx.UnsupportedProtocol):
         return _unsendable(call, error)
     what = "Cannot connect to" if isinstance(error, httpx.ConnectError) else "Lost the connection to"
-    return broken(f"{what} {call.endpoint.base_url.partition('?')[0]}: {str(error) or type(error).__name__}")
+    why = str(error) or type(error).__name__
+    if "CERTIFICATE_VERIFY_FAILED" in why:
+        why += ". If your network has its own certificate authority, name it in SSL_CERT_FILE."
+    return broken(f"{what} {call.endpoint.base_url.partition('?')[0]}: {why}")
 
 
 class _Exchange:
@@ -154,11 +159,13 @@ class _Exchange:
         return self.decoder.finished or self.decoder.ended
 
     async def run(self, http: httpx.AsyncClient) -> None:
-        request = _request(http, self.call)
+        request = _request(self.call)
         try:
             async with self._deadline, aclosing(await http.send(request, stream=True)) as self._response:
                 self.began = self._response.is_success
                 await (self._read_reply() if self.began else self._read_error())
+        except ConfigError as error:  # a proxy or certificate variable
+            raise _failure("config", str(error)) from None
         except RecursionError:
             raise broken("The reply is nested too deeply.") from None
         except (httpx.HTTPError, OSError) as error:
@@ -191,7 +198,9 @@ class _Exchange:
                 break
         # Servers mislabel both ways, so the first bytes count for more than the content type.
         labelled = "event-stream" in self._response.headers.get("content-type", "")
-        if _STREAM_START.match(head) or (labelled and not _DOCUMENT_START.match(head)):
+        if self.call.endpoint.api == "bedrock-converse" and event_stream.begins(head):
+            await self._read_frames(head, chunks)
+        elif _STREAM_START.match(head) or (labelled and not _DOCUMENT_START.match(head)):
             await self._read_stream(head, chunks)
         else:
             await self._read_document(head, chunks)
@@ -224,6 +233,12 @@ class _Exchange:
                     self._take_in_time(event.event, event.data)
         if self._stray_text and not self.decoder.finished:
             raise self._diagnosed(self._stray_text)
+
+    async def _read_frames(self, head: bytes, chunks: AsyncIterator[bytes]) -> None:
+        async with aclosing(event_stream.events(head, chunks)) as events:
+            async for name, data in events:
+                if not self.decoder.ended:
+                    self._take_in_time(name, data)
 
     def _take_in_time(self, name: str, data: str) -> None:
         decoder = self.decoder

@@ -1,0 +1,81 @@
+"""The clouds, which need no config section either. Their variables are those that their SDKs read."""
+
+import os
+import re
+from typing import Any, Literal, NamedTuple
+
+from outlast.contracts.base import fold
+
+Cloud = Literal["azure", "bedrock", "vertex"]
+
+
+class CloudVariables(NamedTuple):
+    keys: tuple[str, ...]
+    """The first of these that is set holds the key. Without one, the cloud's library finds an identity."""
+    urls: tuple[str, ...]
+    secrets: tuple[str, ...]
+    """The secret parts of that identity."""
+    others: tuple[str, ...]
+    """What else chooses the identity, or the place of a call."""
+
+
+CLOUDS: dict[Cloud, CloudVariables] = {
+    "azure": CloudVariables(
+        keys=("AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY"),
+        urls=("AZURE_OPENAI_ENDPOINT",),
+        secrets=("AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PASSWORD"),
+        others=("OPENAI_API_VERSION", "AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_TOKEN_CREDENTIALS"),
+    ),
+    "bedrock": CloudVariables(
+        keys=("AWS_BEARER_TOKEN_BEDROCK",),
+        urls=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL"),
+        secrets=("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+        others=("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION"),
+    ),
+    "vertex": CloudVariables(
+        keys=(),
+        urls=("GOOGLE_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"),
+        secrets=(),
+        others=(
+            *("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"),
+            *("ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION"),
+        ),
+    ),
+}
+
+CLOUD_KEYS: dict[str, tuple[Cloud, ...]] = {
+    "region": ("bedrock", "vertex"),
+    "project": ("vertex",),
+    "api_version": ("azure",),
+    "aws_profile": ("bedrock",),
+}
+"""The keys of a provider's section that only these clouds take."""
+
+_BARE_CLOUD_HOST = re.compile(r"https://[\w.-]+\.(azure|amazonaws|googleapis)\.com/?")
+
+
+def add_clouds(providers: dict[str, dict[str, Any]]) -> None:
+    for name, variables in CLOUDS.items():
+        section = providers.setdefault(name, {})
+        if _is_another_server(section):
+            continue
+        if fold(section.setdefault("cloud", name)) == name:
+            holder, _ = first_set(*variables.keys)
+            section.setdefault("keys", [{"env": holder}] if holder else [])
+    _, version = first_set("OPENAI_API_VERSION")
+    for section in providers.values():
+        if version and fold(section.get("cloud")) == "azure":
+            section.setdefault("api_version", version)
+
+
+def first_set(*names: str) -> tuple[str, str]:
+    """The name and value of the first of these variables that is not blank, or two blanks."""
+    values = ((name, os.environ.get(name, "").strip()) for name in names)
+    return next(((name, value) for name, value in values if value), ("", ""))
+
+
+def _is_another_server(section: dict[str, Any]) -> bool:
+    """A section with a `base_url` may be a gateway that only shares the cloud's name."""
+    if "base_url" not in section or section.keys() & {"cloud", *CLOUD_KEYS}:
+        return False
+    return "api" in section or not _BARE_CLOUD_HOST.fullmatch(fold(str(section["base_url"])))

@@ -1,0 +1,1 @@
+"""Azure, Bedrock and Vertex: where each serves a model, and how a call proves who makes it."""

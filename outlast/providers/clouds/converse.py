@@ -1,0 +1,212 @@
+"""Bedrock's ConverseStream.
+
+It has the shape of Anthropic's Messages under other names. So a request is rendered for that protocol
+and translated, as each event of the reply is, and the rules for Claude's thinking and cache have one home.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from hashlib import sha256
+from urllib.parse import quote
+
+from outlast.providers import anthropic, families
+from outlast.providers.base import Call, Rendered, Switch
+from outlast.providers.loose import Json, as_label, as_object, as_text
+
+_CACHE_POINT = {"cachePoint": {"type": "default"}}
+_UNBUFFERED_ARGUMENTS = "fine-grained-tool-streaming-2025-05-14"
+"""Without this, Bedrock is silent until Claude has written a whole argument, which can take minutes."""
+_THREE_LEVELS = {"off": "low", "minimal": "low", "xhigh": "high"}
+_USAGE = {
+    "input_tokens": "inputTokens",
+    "output_tokens": "outputTokens",
+    "cache_read_input_tokens": "cacheReadInputTokens",
+    "cache_creation_input_tokens": "cacheWriteInputTokens",
+}
+_STOPS = {"malformed_tool_use": "malformed_function_call", "malformed_model_output": "malformed_response"}
+
+
+def render(call: Call) -> Rendered:
+    is_claude = families.may_be_claude(call)
+    source = anthropic.render(
+        call if is_claude else replace(call, tuning=call.tuning.but(thinking=None))
+    ).body
+    blocks = _Blocks(call, is_claude)
+    body: Json = {
+        "messages": [each for message in source["messages"] for each in blocks.messages(message)],
+        "system": blocks.system(source.get("system", [])),
+        "toolConfig": {"tools": blocks.tools(source["tools"])} if call.tools else None,
+        "inferenceConfig": _inference(call, source if is_claude else None),
+        "additionalModelRequestFields": _for_claude(call, source) if is_claude else _reasoning(call),
+        "outputConfig": _output(source),
+    }
+    if call.has(Switch.NO_SYSTEM_ROLE):
+        body["messages"][0]["content"][:0] = body.pop("system")
+    path = f"/model/{quote(call.addressed_as, safe='')}/converse-stream"
+    return Rendered(path, call.endpoint.bearer, _without_blanks(body))
+
+
+def _without_blanks(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value or value == 0}
+
+
+def _inference(call: Call, for_claude: Json | None) -> Json:
+    if for_claude:
+        cap, temperature = for_claude["max_tokens"], for_claude.get("temperature")
+    else:
+        cap, temperature = call.tuning.max_output_tokens, families.openai_temperature(call)
+    return _without_blanks({"maxTokens": cap, "temperature": temperature and min(temperature, 1)})
+
+
+def _for_claude(call: Call, source: Json) -> Json:
+    effort = source.get("output_config", {}).get("effort")
+    fields = {"thinking": source.get("thinking"), "output_config": effort and {"effort": effort}}
+    is_recent = (families.claude(call.model) or (0, 0)) >= (4, 0)
+    if call.tools and is_recent and not call.has(Switch.NO_BETA_FEATURES):
+        fields["anthropic_beta"] = [_UNBUFFERED_ARGUMENTS]
+    return _without_blanks(fields)
+
+
+def _reasoning(call: Call) -> Json:
+    """Each maker has a field of its own. The models that are not named here think as they like."""
+    level = call.tuning.thinking
+    if level is None:
+        return {}
+    effort = _THREE_LEVELS.get(level, level)
+    if "gpt-oss" in call.model:
+        return {"reasoning_effort": effort}
+    if families.is_openai_reasoner(call.model) and (own := families.openai_effort(call)):
+        return {"reasoning": {"effort": own}}
+    if re.search(r"nova-\d", call.model) and level != "off":
+        return {"reasoningConfig": {"type": "enabled", "maxReasoningEffort": effort}}
+    return {}
+
+
+def _output(source: Json) -> Json | None:
+    if not (wanted := source.get("output_config", {}).get("format")):
+        return None
+    schema = {"name": "output", "schema": json.dumps(wanted["schema"])}
+    return {"textFormat": {"type": "json_schema", "structure": {"jsonSchema": schema}}}
+
+
+class _Blocks:
+    """Translates content, within what the model's maker takes."""
+
+    def __init__(self, call: Call, is_claude: bool) -> None:
+        self._is_claude = is_claude
+        self._is_claude_or_nova = is_claude or "nova" in call.model
+        self._short_ids = call.has(Switch.SHORT_CALL_IDS)
+        # Llama and Mistral refuse a message that has both words and calls, or both words and results.
+        self._tools_stand_alone = call.has(Switch.REPLY_AFTER_RESULTS) or bool(
+            re.search(r"\b(meta|mistral)\.", call.model)
+        )
+
+    def system(self, blocks: list[Json]) -> list[Json]:
+        return self._content(blocks, caches=self._is_claude_or_nova)
+
+    def tools(self, tools: list[Json]) -> list[Json]:
+        specs: list[Json] = []
+        for tool in tools:
+            spec = {"name": tool["name"], "description": tool["description"]}
+            specs.append(
+                {"toolSpec": _without_blanks(spec) | {"inputSchema": {"json": tool["input_schema"]}}}
+            )
+            if "cache_control" in tool and self._is_claude:
+                specs.append(_CACHE_POINT)
+        return specs
+
+    def messages(self, message: Json) -> Iterator[Json]:
+        role, content = message["role"], self._content(message["content"], caches=self._is_claude)
+        of_tools = [block for block in content if block.keys() & {"toolUse", "toolResult"}]
+        others = [block for block in content if not block.keys() & {"toolUse", "toolResult"}]
+        if not (self._tools_stand_alone and of_tools):
+            yield {"role": role, "content": content}
+            return
+        yield {"role": role, "content": of_tools}
+        if role == "user" and (words := [block for block in others if block is not _CACHE_POINT]):
+            yield {"role": "assistant", "content": [{"text": "I have the results."}]}
+            yield {"role": "user", "content": words}
+
+    def _content(self, blocks: list[Json], caches: bool) -> list[Json]:
+        content: list[Json] = []
+        for block in blocks:
+            content.append(self._block(block))
+            if caches and "cache_control" in block:
+                content.append(_CACHE_POINT)
+        if not self._is_claude_or_nova:  # the others take no images inside a result
+            results = [block for block in blocks if block["type"] == "tool_result"]
+            images = [each for result in results for each in result["content"] if each["type"] == "image"]
+            content[len(results) : len(results)] = map(self._block, images)
+        return content
+
+    def _block(self, block: Json) -> Json:
+        match block["type"]:
+            case "image":
+                kind, data = block["source"]["media_type"].removeprefix("image/"), block["source"]["data"]
+                return {"image": {"format": kind, "source": {"bytes": data}}}
+            case "tool_use":
+                use = {"toolUseId": self._id(block["id"]), "name": block["name"], "input": block["input"]}
+                return {"toolUse": use}
+            case "tool_result":
+                return {"toolResult": self._result(block)}
+            case "thinking":
+                thought = {"text": block["thinking"], "signature": block["signature"]}
+                return {"reasoningContent": {"reasoningText": thought}}
+            case "redacted_thinking":
+                return {"reasoningContent": {"redactedContent": block["data"]}}
+        return {"text": block["text"]}
+
+    def _result(self, block: Json) -> Json:
+        inside = [each for each in block["content"] if self._is_claude_or_nova or each["type"] == "text"]
+        result = {"toolUseId": self._id(block["tool_use_id"]), "content": list(map(self._block, inside))}
+        return result | {"status": "error"} if block.get("is_error") and self._is_claude_or_nova else result
+
+    def _id(self, id: str) -> str:
+        return sha256(id.encode()).hexdigest()[:9] if self._short_ids else id
+
+
+class ConverseDecoder(anthropic.AnthropicDecoder):
+    def __init__(self, call: Call, on_text: Callable[[str], None]) -> None:
+        super().__init__(call, on_text)
+        self._started: set[str] = set()
+
+    def feed(self, event: Json) -> None:
+        for translated in self._translated(event):
+            super().feed(translated)
+
+    def _translated(self, event: Json) -> Iterator[Json]:
+        index = as_label(event.get("contentBlockIndex"))
+        match event.get("type"):
+            case "contentBlockStart":
+                if use := as_object(as_object(event.get("start")).get("toolUse")):
+                    kind = use.get("type") or "tool_use"  # it names a type only for a server's own tool
+                    yield self._opening(index, type=kind, id=use.get("toolUseId"), name=use.get("name"))
+            case "contentBlockDelta":
+                yield from self._deltas(index, as_object(event.get("delta")))
+            case "messageStop":
+                why = as_text(event.get("stopReason"))
+                yield {"type": "message_delta", "delta": {"stop_reason": _STOPS.get(why, why)}}
+            case "metadata":
+                usage = {ours: as_object(event.get("usage")).get(theirs) for ours, theirs in _USAGE.items()}
+                yield {"type": "message_stop" if self.finished else "message_delta", "usage": usage}
+
+    def _deltas(self, index: str, delta: Json) -> Iterator[Json]:
+        thought = as_object(delta.get("reasoningContent"))
+        if data := thought.get("redactedContent"):
+            yield self._opening(index, type="redacted_thinking", data=data)
+            return
+        if index not in self._started and (thought or delta.get("text")):  # only a call is announced
+            yield self._opening(index, type="thinking" if thought else "text")
+        pieces = {
+            "text": delta.get("text"),
+            "thinking": thought.get("text"),
+            "signature": thought.get("signature"),
+            "partial_json": as_object(delta.get("toolUse")).get("input"),
+        }
+        yield {"type": "content_block_delta", "index": index, "delta": pieces}
+
+    def _opening(self, index: str, **block: object) -> Json:
+        self._started.add(index)
+        return {"type": "content_block_start", "index": index, "content_block": block}
