@@ -195,13 +195,13 @@ def _base_url(setting: Setting, api: str | None) -> str | None:
 
 
 def _model(given: Setting) -> Table:
-    dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-    price = {ours: given["cost"][theirs].take(dollars) for theirs, ours in _PRICES.items()}
     given["name"].take(Name)  # only for display
+    window, output = given["contextWindow"].take(Count), given["maxTokens"].take(Count)
     # OpenClaw's wizard writes zeros where it knows no price.
-    is_priced = price["input"] is not None and price["output"] is not None and any(price.values())
+    dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    price = {ours: given["cost"][theirs].take(dollars) or None for theirs, ours in _PRICES.items()}
     return {
-        "context_window": given["contextWindow"].take(Count),
-        "max_output_tokens": given["maxTokens"].take(Count),
-        "price": price if is_priced else None,
+        "context_window": window,
+        "max_output_tokens": None if window and output and output >= window else output,  # that is no limit
+        "price": price if price["input"] and price["output"] else None,
     }
