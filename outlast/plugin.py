@@ -1,6 +1,7 @@
 """The public interface for plugins: all that one needs is imported from here."""
 
 from outlast.config import home
+from outlast.config.tenants import Budget
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.request import Image, ToolSpec
 from outlast.contracts.result import Usage
@@ -11,14 +12,17 @@ from outlast.plugins.hooks import (
     AfterToolCall,
     BeforeCompaction,
     BeforeModelResolve,
+    BeforeRun,
     BeforeToolCall,
     Deny,
     HeartbeatAlert,
+    ResolveTenant,
     RunEnded,
 )
 from outlast.plugins.registration import Plugin
 from outlast.providers.base import ProviderError
 from outlast.providers.errors import diagnose
+from outlast.tenants.directory import Tenant
 from outlast.tools.contract import Tool, ToolContext, ToolError, ToolOutput
 from outlast.tools.functions import tool
 
@@ -28,7 +32,9 @@ __all__ = [
     "Attempt",
     "BeforeCompaction",
     "BeforeModelResolve",
+    "BeforeRun",
     "BeforeToolCall",
+    "Budget",
     "Deny",
     "Diagnosis",
     "Harness",
@@ -40,8 +46,10 @@ __all__ = [
     "ProviderError",
     "Query",
     "Reply",
+    "ResolveTenant",
     "RunEnded",
     "Support",
+    "Tenant",
     "Text",
     "Tool",
     "ToolContext",

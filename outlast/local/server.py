@@ -14,6 +14,7 @@ TUNING = [
     "--dynamic-config-value=history.transferProcessorMaxPollRPS=1000",
     "--dynamic-config-value=system.enableActivityEagerExecution=true",
     '--dynamic-config-value=history.workflowIdReuseMinimalInterval="0s"',
+    "--dynamic-config-value=matching.enableFairness=true",
     # Priorities hold only within a partition.
     "--dynamic-config-value=matching.numTaskqueueReadPartitions=1",
     "--dynamic-config-value=matching.numTaskqueueWritePartitions=1",

@@ -24,7 +24,7 @@ from outlast.activities.heartbeat import Heartbeats
 from outlast.activities.prepare import Preparation
 from outlast.activities.services import Services
 from outlast.activities.sessions import SessionSteps
-from outlast.activities.slow import Echo
+from outlast.activities.slow import Echo, slow
 from outlast.activities.supervision import Supervision
 from outlast.activities.tool import Tools
 from outlast.client import connection
@@ -86,7 +86,7 @@ async def open_services() -> AsyncIterator[Services]:
         stack.push_async_callback(harnesses.dispose)
         stack.push_async_callback(toolbox.aclose)
         services = Services(
-            config_file, store, http, Keys(), harnesses, toolbox, PluginHost(harnesses, toolbox)
+            config_file, store, http, Keys(slow), harnesses, toolbox, PluginHost(harnesses, toolbox)
         )
         services.plugins.load_installed()
         await services.config()
