@@ -84,7 +84,7 @@ class _Supervised(worker.ActivityInboundInterceptor):
     async def execute_activity(self, input: worker.ExecuteActivityInput) -> Any:
         info = activity.info()
         if input.args and isinstance(step := input.args[0], OfRun):
-            logs.about.set({"session": step.run.session, "run": str(step.run.name)})
+            logs.about_run(step.run)
         stream.set(text := Stream())
         beating = None if info.is_local else asyncio.create_task(self._supervision.beat(text))
         try:
