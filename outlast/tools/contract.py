@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from outlast.contracts.request import Image, ToolSpec
+from outlast.contracts.sandbox import Sandbox
 
 MAX_OUTPUT_CHARS = 200_000
 """The most that is stored of one result. The model is shown a share of that."""
@@ -26,6 +27,8 @@ class ToolContext:
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The worker's variables without any key, for child processes."""
     tenant: str | None = None
+    sandbox: Sandbox | None = None
+    """Where `exec` runs its commands. A function tool runs outside it."""
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,13 @@ from outlast.config import McpServer
 from outlast.contracts.base import unknown
 from outlast.errors import ConfigError
 from outlast.secrets.redaction import environment_without_keys
-from outlast.tools import files, shell
+from outlast.tools import files, search, shell
 from outlast.tools.contract import Tool
 from outlast.tools.delegate import DELEGATE
 from outlast.tools.mcp import McpServers
+
+# A plugin's tool or an MCP server may have had one of these names first, and keeps it.
+_UNLESS_TAKEN = {tool.spec.name: tool for tool in search.TOOLS}
 
 
 class Toolbox:
@@ -38,10 +41,11 @@ class Toolbox:
             elif server:
                 served = await self._mcp.tools(server, servers[server], environment_without_keys())
                 found += served if name == server else [_one_of(served, name)]
+            elif name in _UNLESS_TAKEN:
+                found.append(_UNLESS_TAKEN[name])
             elif name != DELEGATE:  # which the workflow runs
-                raise ConfigError(
-                    f"The agent lists an {unknown('tool', name, [DELEGATE, *self._tools, *servers])}"
-                )
+                known = [DELEGATE, *self._tools, *_UNLESS_TAKEN, *servers]
+                raise ConfigError(f"The agent lists an {unknown('tool', name, known)}")
         return {tool.spec.name: tool for tool in found}
 
     async def aclose(self) -> None:
