@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from outlast.config import known
+from outlast.config import clouds, known
 from outlast.config.agents import AgentSettings
 from outlast.config.schema import Config, Local
 from outlast.contracts.base import explain, fold
@@ -142,6 +142,7 @@ def _providers(table: Table, added_keys: list[Path]) -> dict[str, Table]:
         if not any(path.parent.name == name for path in added_keys):
             variables += usual.key_variables  # so that an error can name the one to set
         section.setdefault("keys", [{"env": each} for each in variables[:1]])
+    clouds.add_clouds(providers)
     if url := _variable(LOCAL_URL):
         window = Local.model_validate(table.get("local", {})).context_window
         model = {"context_window": window, "price": {"input": 0, "output": 0}}
