@@ -19,9 +19,11 @@ from outlast.contracts.steps import ATTEMPT, HARNESS_COMPACT, Ask, Fault, Replie
 from outlast.contracts.transcript import Prompt, Reply, ToolCall
 from outlast.harnesses.contract import Attempt, HarnessSession
 from outlast.policy.context import View
+from outlast.policy.repetition import repetition_in
 from outlast.policy.tokens import could_fit, leaves_room
 from outlast.providers.base import ProviderError
 from outlast.runs.replies import review, with_unique_ids
+from outlast.runs.setup import Setup
 from outlast.secrets.redaction import environment_without_keys, redact
 from outlast.store.runs import remembering
 from outlast.store.transcripts import Live, SessionState
@@ -38,8 +40,11 @@ class Attempts(Activities):
             return earlier.report()
         harness = setup.plan.selection.harness
         window = await call.window()
-        live, seen = await self.services.look(ask.run, window, trimmed=ask.trims > 0)
+        live, seen = await self.services.look(
+            ask.run, window, trimmed=ask.trims > 0, max_images=ask.tuning.max_images
+        )
         if setup.plan.builtin:
+            _refuse_to_loop(setup, live, ask)
             _refuse_what_cannot_fit(ask, seen, window)
 
         turn = _Turn(call, live, seen)
@@ -116,7 +121,7 @@ class _Turn:
         call = replace(
             await self._call.call(messages),
             system=setup.system,
-            tools=setup.specs,
+            tools=[each for each in setup.specs if each.name not in self._call.ask.tuning.dropped_tools],
             temperature=setup.agent.temperature,
             cache_key=uuid.uuid5(uuid.NAMESPACE_OID, live.session_id).hex,
         )
@@ -153,6 +158,12 @@ class _Turn:
             return state.but(harness_state=state.harness_state | {self._harness: dict(saved)})
 
         await self._call.store.runs.remember(self._call.ask.run, change)
+
+
+def _refuse_to_loop(setup: Setup, live: Live, ask: Ask) -> None:
+    is_watched = setup.plan.edition >= 2 and setup.agent.corrections.repetition
+    if is_watched and (fault := repetition_in(live.entries, ask.run.token)):
+        fail_with(fault)
 
 
 def _refuse_what_cannot_fit(ask: Ask, seen: View, window: int) -> None:

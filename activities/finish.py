@@ -27,6 +27,7 @@ from outlast.runs.setup import Setup
 
 # Leaves room in one payload for `output`, which repeats the text, and for the failures.
 MAX_ANSWER_BYTES = 700_000
+CUT_OFF = "The answer was cut off at a limit on its length."
 
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,8 @@ class Records(Activities):
             text = text[: len(text) * 9 // 10]
         if text == reply.text:
             output = None if setup.output_schema is None else schemas.json_answer(text)
-            return result.but(text=text, output=output, stop_reason=reply.stop_reason)
+            warnings = result.warnings + [CUT_OFF] * (reply.stop_reason == "length")
+            return result.but(text=text, output=output, stop_reason=reply.stop_reason, warnings=warnings)
         cut = f"The answer is over {MAX_ANSWER_BYTES:,} bytes. `outlast sessions export` has all of it."
         if setup.output_schema is not None:
             return result.but(status="failed", error=Error(reason="limit_reached", message=cut))

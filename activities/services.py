@@ -86,13 +86,17 @@ class Services:
     async def live(self, run: RunRef) -> Live:
         return await self.store.transcripts.live(run.session, run.token, run.length)
 
-    async def look(self, run: RunRef, window: int, *, trimmed: bool = False) -> tuple[Live, View]:
+    async def look(
+        self, run: RunRef, window: int, *, trimmed: bool = False, max_images: int | None = None
+    ) -> tuple[Live, View]:
         """The session as a model with this window is shown it."""
         frame = (await self.setup(run)).frame
         live = await self.live(run)
 
         def see() -> View:
-            return view(live.entries, run.token, frame, window, images.shrunk, trimmed=trimmed)
+            return view(
+                live.entries, run.token, frame, window, images.shrunk, trimmed=trimmed, max_images=max_images
+            )
 
         scales_images = any(entry.body.kind == "shrink" for entry in live.entries)
         return live, await asyncio.to_thread(see) if scales_images else see()

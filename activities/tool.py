@@ -112,6 +112,8 @@ class Tools(Activities):
             collect.result or await self.store.runs.result(name) or Result.without_answer(name, TERMINATED)
         )
         text = result.text
+        if result.stop_reason == "length":
+            text += "\n\n[The sub-agent's answer was cut off here, at its output limit. It is incomplete.]"
         if result.status != "completed":
             text = (
                 f"The sub-agent failed: {result.error.message}"

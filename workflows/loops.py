@@ -36,7 +36,7 @@ async def take_turn(run: ActiveRun, inbox: Inbox) -> None:
         if reply.calls:
             await run_tools(run, inbox, reply.calls)
             loops.state = loops.state.after_progress()
-        elif not (reply.flaw and await loops.correct(reply.flaw, reply.flaw_detail)):
+        elif not (reply.flaw and await loops.correct(reply.flaw, reply.flaw_detail, reply.flaw_kind)):
             return
 
 
@@ -78,14 +78,14 @@ class Loops:
             else:
                 self.state = overflow.after_compaction(self.state)
 
-    async def correct(self, flaw: Flaw, detail: str) -> bool:
+    async def correct(self, flaw: Flaw, detail: str, kind: str | None) -> bool:
         """False if the reply is to be delivered as it is."""
         run = self.run
         given = run.plan, self.state, flaw, detail
-        decision, unrecorded = corrections.correct(*given), partial(first_release.correct, *given)
+        decision, unrecorded = corrections.correct(*given, kind), partial(first_release.correct, *given)
         if not (unrecorded() if run.plan.edition == 1 else await run.local(REMEMBER, decision is not None)):
             return False
-        diagnosis = Diagnosis(reason=flaw, message=corrections.describe(flaw, detail))
+        diagnosis = Diagnosis(reason=flaw, message=corrections.describe(flaw, detail, kind))
         await self.carry_out(diagnosis, decision or NextStep(self.state, "correct", "ask again"), unrecorded)
         return True
 

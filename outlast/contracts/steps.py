@@ -216,8 +216,6 @@ class Fault(Model):
     """No call was made, since it could not have worked."""
     refreshable: bool = False
     repetition: Repetition | None = None
-    cut_short: bool = False
-    """A summary stopped before its end."""
     side_effects: bool = False
 
 

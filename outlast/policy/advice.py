@@ -19,7 +19,7 @@ ADVICE: dict[Reason, str] = {
     "compaction_failed": "Try again, or start afresh with `outlast sessions reset`.",
     "reasoning_only": "Lower `thinking`, raise `max_output_tokens`, or choose another model.",
     "empty_response": "Reword the prompt, or choose another model.",
-    "invalid_output": "Simplify `output_schema`, or choose another model.",
+    "invalid_output": "Raise `max_output_tokens`, simplify any `output_schema`, or choose another model.",
 }
 
 

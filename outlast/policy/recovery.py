@@ -5,7 +5,9 @@ from outlast.contracts.steps import Fault, Plan
 from outlast.policy.cooldowns import BENCH_REASONS, DEAD_KEY
 from outlast.policy.failover import failover, retry_limit
 from outlast.policy.mending import mend
+from outlast.policy.omissions import leave_out
 from outlast.policy.overflow import make_room, overflow_error
+from outlast.policy.repetition import break_loop
 from outlast.policy.routes import fall_back, give_up, next_route, wait_or_give_up
 from outlast.policy.state import Closed, NextStep, Recovery
 from outlast.policy.tally import Tally
@@ -37,7 +39,9 @@ def decide(plan: Plan, state: Recovery, fault: Fault, now: float, jitter: float)
     ):
         return _at_the_retry_limit(plan, state, error)
     return (
-        make_room(plan, state, fault)
+        break_loop(state, fault)
+        or leave_out(state, fault)
+        or make_room(plan, state, fault)
         or mend(state, fault)
         or _retry_quickly(state, fault, jitter)
         or _fail_over(plan, state, fault, error, now, jitter)
