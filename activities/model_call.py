@@ -21,7 +21,7 @@ from outlast.errors import ConfigError
 from outlast.policy import cooldowns
 from outlast.policy.context import View
 from outlast.providers import catalogue
-from outlast.providers.base import Call, Endpoint, ProviderError
+from outlast.providers.base import Call, ProviderError
 from outlast.runs.setup import Setup
 from outlast.secrets.keys import GivenKey
 from outlast.secrets.redaction import redact_model
@@ -97,8 +97,16 @@ class ModelCall:
         model = settings.models.get(self.model)
         caps = (tuning.max_output_tokens, model.max_output_tokens if model else None, most_tokens)
         tuning = tuning.but(max_output_tokens=min(filter(None, caps), default=None))
-        endpoint = Endpoint(self.provider, settings.api, settings.base_url, key, settings.headers)
-        return Call(endpoint, self.model, messages, tuning=tuning, idle_s=self.setup.agent.timeouts.idle)
+        endpoint = await self.services.endpoints.of(
+            self.provider, settings, self.model, key, fresh=self.ask.fresh_key
+        )
+        return Call(
+            endpoint,
+            settings.base_model(self.model),
+            messages,
+            tuning=tuning,
+            idle_s=self.setup.agent.timeouts.idle,
+        )
 
     async def _renew_given_key(self) -> bool:
         """Asks the tenant's hook again, since its customer may have changed the key. True if so."""
@@ -181,7 +189,7 @@ class ModelCall:
                 self.ask.route, self.setup.windows[self.ask.route], diagnosis.context_limit
             )
         refreshable = not self.ask.fresh_key and (
-            bool(self.source and self.source.command)
+            bool(self.source.command if self.source else self.settings.cloud)
             or (diagnosis.reason == "auth" and await self._renew_given_key())
         )
         fault = Fault(
@@ -206,6 +214,8 @@ class ModelCall:
 
         benches = await self.store.profiles.bench(ask.profile, judge, [each.id for each in self.profiles])
         readable, _ = await self.services.keys.fingerprints(self.profiles)
+        if diagnosis.reason == "config" and ask.profile in readable:
+            return KeyStock()  # the fault is in the provider's settings, so no key can help
         return cooldowns.stock(readable, benches, ask.route, now).but(trouble=None)
 
     async def _commit(

@@ -17,6 +17,7 @@ from outlast.harnesses.registry import Registry
 from outlast.plugins.hooks import Event
 from outlast.plugins.host import PluginHost
 from outlast.policy.context import View, view
+from outlast.providers.clouds.endpoints import Endpoints
 from outlast.runs.setup import Setup
 from outlast.secrets.keys import Keys
 from outlast.store import Store
@@ -37,6 +38,7 @@ class Services:
     harnesses: Registry
     toolbox: Toolbox
     plugins: PluginHost
+    endpoints: Endpoints = field(default_factory=Endpoints)
     connection_slots: dict[tuple[str, int], asyncio.Semaphore] = field(default_factory=dict)
     """For each provider with a `max_concurrency`."""
     _setups: OrderedDict[str, Setup] = field(default_factory=OrderedDict)

@@ -150,7 +150,7 @@ class SetupBuilder:
 
         def query(route: str) -> Query:
             name, provider, model = self._model(route)
-            return Query(name, model, provider.api, wanted.harness)
+            return Query(name, model, provider.api_for(model), wanted.harness)
 
         harnesses = self.services.harnesses.plugged_in
         pin = self.state.harness if self.request.harness in (None, "auto") else self.request.harness

@@ -116,7 +116,7 @@ Timeout = Annotated[Seconds, Field(gt=0)]
 Count = Annotated[int, Field(gt=0, lt=2**53, strict=True)]
 Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
+Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock-converse"]
 Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh"]
 THINKING_LEVELS: tuple[Thinking, ...] = get_args(Thinking)
 IfBusy = Literal["followup", "steer", "interrupt"]
