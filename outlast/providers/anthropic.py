@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from outlast.contracts.request import Image
 from outlast.contracts.transcript import Part, Reasoning, Text, ToolCall
 from outlast.providers import families
+from outlast.providers.answer_schemas import answer_schema
 from outlast.providers.base import Call, Rendered, Switch
 from outlast.providers.decoding import Decoder, Draft, Kind, arguments_text
 from outlast.providers.history import PLAIN_ID, ModelTurn, Turn, UserTurn, has_words, turns_for
@@ -49,6 +50,8 @@ def render(call: Call) -> Rendered:
             }
             for tool in call.tools
         ]
+    if schema := answer_schema(call):
+        body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
     body["messages"] = [
         {"role": "user", "content": list(_user(turn))}
         if isinstance(turn, UserTurn)
@@ -82,7 +85,7 @@ def _default_cap(call: Call) -> int:
 def _thinking(call: Call, cap: int, turns: list[Turn]) -> Json:
     level = call.tuning.thinking
     if level is None:
-        return {}
+        return {"thinking": _adaptive(call)} if families.shows_unasked_thoughts(call) else {}
     always_thinks = families.claude_always_thinks(call.model)
     if level == "off" and not always_thinks:
         return {"thinking": {"type": "disabled"}}
@@ -90,13 +93,19 @@ def _thinking(call: Call, cap: int, turns: list[Turn]) -> Json:
     if is_adaptive and not call.has(Switch.BUDGET_THINKING):
         highest = "max" if _version(call) == (4, 6) else "xhigh"
         effort = {"off": "low", "minimal": "low", "xhigh": highest}.get(level, level)
-        # Later models hide their thoughts by default, and would look idle while they think.
-        shown = {"display": "summarized"} if _version(call) >= (4, 7) else {}
-        return {"thinking": {"type": "adaptive", **shown}, "output_config": {"effort": effort}}
+        return {"thinking": _adaptive(call), "output_config": {"effort": effort}}
     budget = 0 if level == "off" else families.thinking_budget(level, cap)
     if budget < MIN_BUDGET or not _may_think_on(turns):
         return {"thinking": {"type": "disabled"}}
     return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+
+
+def _adaptive(call: Call) -> Json:
+    """Later models hide their thoughts by default, and would look idle while they think."""
+    hides = _version(call) >= (4, 7) or families.claude_always_thinks(call.model)
+    if hides and not call.has(Switch.NO_REASONING_SUMMARY):
+        return {"type": "adaptive", "display": "summarized"}
+    return {"type": "adaptive"}
 
 
 def _may_think_on(turns: list[Turn]) -> bool:

@@ -47,7 +47,10 @@ class ChatDecoder(Decoder):
             self._unstreamed = [names for names in self._unstreamed if not any(map(delta.get, names))]
             if message := as_object(choice.get("message")):
                 self._read(self._news_in(message), is_whole=True)
-            self._finish(choice.get("finish_reason"), self._refusal)
+            if why := choice.get("finish_reason"):
+                # OpenRouter's own reason hides why the model behind it stopped.
+                self._finish(choice.get("native_finish_reason"), self._refusal)
+                self._finish(why, self._refusal)
 
     def reply(self) -> Reply:
         if self._refusal:
@@ -78,12 +81,19 @@ class ChatDecoder(Decoder):
         prompt = as_count(usage.get("prompt_tokens") or usage.get("input_tokens"))
         output = as_count(usage.get("completion_tokens") or usage.get("output_tokens"))
         cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+        read, written = (
+            as_count(cached or usage.get("cached_tokens")),
+            as_count(details.get("cache_write_tokens")),
+        )
+        # For Gemini, OpenRouter fills a cache and then reads it, and reports those tokens as both.
+        if written <= read and ("gemini" in self.call.model or read + written > prompt):
+            read -= written
         self._count(
             prompt,
             # xAI and Gemini count reasoning in the total only.
             max(output, as_count(usage.get("total_tokens")) - prompt if prompt else 0),
-            cache_read=cached or usage.get("cached_tokens"),
-            cache_write=details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"),
+            cache_read=read,
+            cache_write=written or usage.get("cache_creation_input_tokens"),
         )
 
     def _read(self, delta: Json, is_whole: bool = False) -> None:

@@ -1,6 +1,7 @@
 """What the decoders of all protocols share: a reply that grows, its bounds, and how it ends."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -11,7 +12,8 @@ from typing import Any, Literal
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import ProviderReason, Usage
 from outlast.contracts.transcript import Part, Reasoning, Reply, Text, ToolCall
-from outlast.providers.base import Call, ProviderError
+from outlast.providers.answer_schemas import answer_schema
+from outlast.providers.base import Call, ProviderError, Switch
 from outlast.providers.loose import Json, as_count, as_text, clean, clean_within, parse, parse_all
 
 MAX_REPLY_CHARACTERS = 4_000_000
@@ -22,23 +24,21 @@ MAX_NESTING = 64
 Kind = Literal["text", "reasoning", "call"]
 
 # Finish reasons of all protocols, since gateways pass on those of the server behind them.
-# One that is not listed is a normal end.
-_CUT_SHORT = {
-    "length",
-    "max_tokens",
-    "max_output_tokens",
-    "model_length",
-    "model_context_window_exceeded",
-    "continuation",
-}
+# One that nothing here matches is a normal end.
+_CUT_SHORT = re.compile(
+    "length|limit|^max|exceeded|truncat|incomplete|repetition|continuation|pause|compaction|(^|_)other$"
+)
+_MALFORMED_CALL = {"malformed_function_call", "unexpected_tool_call", "malformed_tool_use"}
 _FAILED: dict[ProviderReason, str] = {
     "refusal": "refusal content_filter content_filtered sensitive safety recitation blocklist spii language "
     "prohibited_content image_safety image_prohibited_content image_recitation model_armor escalation "
     "guardrail_intervened",
     "auth": "pup_limited_disabled",
     "overloaded": "insufficient_system_resource",
-    "server_error": "error network_error abort cancelled failed malformed_function_call malformed_response "
-    "unexpected_tool_call too_many_tool_calls schema_enforcement_failed",
+    "timeout": "timeout server_timeout",
+    "server_error": "error network_error abort aborted interrupted cancelled canceled failed "
+    "in_progress queued malformed_response malformed_model_output too_many_tool_calls "
+    "schema_enforcement_failed",
     "bad_request": "missing_thought_signature",
 }
 _FAILURE_OF = {finish: reason for reason, finishes in _FAILED.items() for finish in finishes.split()}
@@ -148,15 +148,13 @@ class Decoder(ABC):
             raise broken(f"The reply is longer than {MAX_REPLY_CHARACTERS:,} characters.")
 
     def _finish(self, why: Any, details: str = "") -> None:
-        why = as_text(why).strip().lower()
+        # Gemini's Chat Completions puts a label and a colon before its own reason.
+        why = as_text(why).rpartition(":")[2].strip().lower()
         if why in _NOT_YET:
             return
         self.finished, self._open_call = True, None
-        self._cut_short |= why in _CUT_SHORT
-        if reason := _FAILURE_OF.get(why):
-            message = f"The reply was stopped ({why})" + (f": {details}" if details else ".")
-            rejected: Literal["reasoning"] | None = "reasoning" if "signature" in why else None
-            self._failure = self._failure or Diagnosis(reason=reason, message=message, rejected=rejected)
+        self._cut_short |= bool(_CUT_SHORT.search(why))
+        self._failure = self._failure or _failure(self.call, why, details)
 
     def _count(self, prompt: Any, output: Any, *, cache_read: Any, cache_write: Any = 0) -> None:
         """For the protocols whose prompt count includes the cache's."""
@@ -189,6 +187,18 @@ class Decoder(ABC):
                 problem=f"The arguments are not one valid JSON object ({error}), so the call did not run. "
                 "Make it again."
             )
+
+
+def _failure(call: Call, finish_reason: str, details: str) -> Diagnosis | None:
+    message = f"The reply was stopped ({finish_reason})" + (f": {details}" if details else ".")
+    if finish_reason in _MALFORMED_CALL:
+        return Diagnosis(reason="invalid_output", message=message, malformed_call=True)
+    if not (reason := _FAILURE_OF.get(finish_reason)):
+        return None
+    failure = Diagnosis(reason=reason, message=message)
+    if finish_reason == "schema_enforcement_failed" and answer_schema(call):
+        return failure.but(switch=Switch.SCHEMA_IN_PROMPT.value)
+    return failure.but(rejected="reasoning") if "signature" in finish_reason else failure
 
 
 def broken(message: str) -> ProviderError:

@@ -39,7 +39,7 @@ _BY_NAME = {
     ),
     "deepseek": Dialect(
         "api.deepseek.com",
-        frozenset({Switch.REASONING_ON_CALLS}),
+        frozenset({Switch.REASONING_ON_CALLS, Switch.SCHEMA_IN_PROMPT}),
         thinking_off={"": {"thinking": {"type": "disabled"}}},
     ),
     "groq": Dialect(

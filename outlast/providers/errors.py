@@ -6,12 +6,21 @@ from typing import Any
 
 from outlast.contracts.base import THINKING_LEVELS, Thinking
 from outlast.contracts.calls import Diagnosis
-from outlast.providers import rules
+from outlast.contracts.transcript import Reply
+from outlast.providers import families, rules
+from outlast.providers.answer_schemas import answer_schema
+from outlast.providers.base import Call, Switch
 from outlast.providers.complaint import Complaint, presentable, read
 from outlast.providers.loose import as_count
+from outlast.providers.rate_limits import limits_in_error
 from outlast.providers.rules import Rule
 from outlast.providers.waits import stated_wait
 
+LEAST_AFFORDABLE_OUTPUT = 1024
+"""A balance that covers fewer tokens than this counts as spent."""
+
+_TOOL_PLACES = (r"function_?declarations\W+(\d+)", r"\btools\W+(\d+)", r"\btool (\d+) function")
+_USE_RESPONSES = 'Set api = "openai-responses" for this provider.'
 _LEVEL_LIST = re.compile(
     r"(?:(?<!un)supported (?:\w+ )?(?:values|levels|efforts)"
     "|(?<!in)valid (?:values|levels|options)|allowed values"
@@ -34,8 +43,12 @@ def diagnose(
     *,
     in_stream: bool = False,
     key: str | None = None,
+    call: Call | None = None,
 ) -> Diagnosis:
-    """`key` is kept out of the message, as are all the keys that this process knows."""
+    """`key` is kept out of the message, as are all the keys that this process knows.
+
+    `call` is the one that failed. Without it, no cure is named that depends on what was sent.
+    """
     complaint = read(status, {name.lower(): str(value) for name, value in headers.items()}, body)
     rule = _rule_for(complaint)
     diagnosis = Diagnosis(
@@ -44,23 +57,56 @@ def diagnose(
         status=complaint.status,
         in_stream=in_stream,
         retry_after_s=stated_wait(complaint, is_throttle=rule.reason == "rate_limit"),
+        limits=limits_in_error(complaint),
         rejected=rule.rejected,
         switch=rule.switch and rule.switch.value,
     )
+    if not complaint.is_page and _status(complaint) in rules.OF_THE_REQUEST:
+        plain = diagnosis.but(rejected=None, switch=None)
+        if rules.MALFORMED_CALL.search(complaint.words):
+            return plain.but(reason="invalid_output", malformed_call=True)
+        if call and answer_schema(call) and _may_be_the_answer_schema(complaint, diagnosis):
+            return plain.but(reason="bad_request", switch=Switch.SCHEMA_IN_PROMPT.value)
+        if call and rule.reason == "thinking_unsupported" and families.shows_unasked_thoughts(call):
+            return plain.but(switch=Switch.NO_REASONING_SUMMARY.value)
+    return diagnosis.but(**_particulars(rule, complaint, call))
+
+
+def _may_be_the_answer_schema(complaint: Complaint, diagnosis: Diagnosis) -> bool:
+    """Many servers refuse a field that they do not know without naming it."""
+    has_no_cure = diagnosis.reason == "bad_request" and not (diagnosis.switch or diagnosis.rejected)
+    is_of_a_schema = diagnosis.switch == Switch.PLAIN_SCHEMAS and not re.search(
+        "tool|function", complaint.words
+    )
+    return has_no_cure or is_of_a_schema or bool(rules.OUTPUT_FORMAT.search(complaint.words))
+
+
+def _particulars(rule: Rule, complaint: Complaint, call: Call | None) -> dict[str, Any]:
+    if rule is rules.TOOL_SCHEMA:
+        return {"refused_tool": _refused_tool(complaint, [tool.name for tool in call.tools] if call else [])}
+    if rule is rules.IMAGE_COUNT:
+        return {"image_count_limit": _image_count_limit(complaint, call)}
     if rule.reason == "context_overflow":
-        return diagnosis.but(**_sizes(complaint))
+        return _sizes(complaint)
     if rule.reason == "thinking_unsupported" and not rule.switch:
-        return diagnosis.but(thinking_levels=_thinking_levels(complaint))
+        return {"thinking_levels": _thinking_levels(complaint)}
     if rule.reason == "image_too_large":
-        return diagnosis.but(image_edge_limit=_number(rules.IMAGE_EDGE_LIMIT, complaint))
+        return {"image_edge_limit": _number(rules.IMAGE_EDGE_LIMIT, complaint)}
+    if rule.reason == "billing":
+        return _affordable_output(complaint, call)
     if rule.rejected == "output_cap":
         beyond = _number(rules.OUTPUT_LIMIT_EXCLUSIVE, complaint)
-        return diagnosis.but(output_limit=beyond - 1 if beyond else _number(rules.OUTPUT_LIMIT, complaint))
-    return diagnosis
+        return {"output_limit": beyond - 1 if beyond else _number(rules.OUTPUT_LIMIT, complaint)}
+    return {}
+
+
+def _status(complaint: Complaint) -> int:
+    """As the rules take it: 0 for an error that has none of its own."""
+    return complaint.status if complaint.status and complaint.status >= 300 else 0
 
 
 def _rule_for(complaint: Complaint) -> Rule:
-    status = complaint.status if complaint.status and complaint.status >= 300 else 0
+    status = _status(complaint)
     if not complaint.is_page:
         for rule in rules.RULES:
             if status in rule.statuses and rule.pattern.search(complaint.words):
@@ -79,6 +125,8 @@ def _message(complaint: Complaint, body: str) -> str:
             f"a redirect to {complaint.headers.get('location', 'nowhere')}; correct the provider's base_url"
         )
     said = said or "the provider gave no explanation"
+    if "/v1/responses" in said and "chat/completions" in said:
+        said = f"{said} {_USE_RESPONSES}"
     return f"HTTP {status}: {said}" if status >= 300 else said
 
 
@@ -98,10 +146,45 @@ def _sizes(complaint: Complaint) -> dict[str, Any]:
     if itemised := re.findall(r"(\d{1,9}) (?:of \w+ input|in the (?:messages|functions))", complaint.words):
         prompt = sum(map(int, itemised))
     sizes: dict[str, Any] = {"context_limit": limit, "prompt_tokens": prompt}
-    is_exact = "at least" not in complaint.words  # vLLM stops counting once the sum is over
-    if limit and prompt and completion and is_exact and prompt < limit < prompt + completion:
+    if not (limit and completion):
+        return sizes
+    # vLLM stops counting at the first token that does not fit, so its count says nothing of the prompt.
+    if re.search("at least|upper bound", complaint.words) or (prompt or 0) + completion == limit + 1:
+        return {"context_limit": limit, "rejected": "output_cap"}
+    if prompt and prompt < limit < prompt + completion:
         sizes |= {"rejected": "output_cap", "output_limit": limit - prompt}
     return sizes
+
+
+def _affordable_output(complaint: Complaint, call: Call | None) -> dict[str, Any]:
+    """OpenRouter holds back the price of the longest reply that a request allows."""
+    affordable = _number(rules.AFFORDABLE_OUTPUT, complaint) or 0
+    asked = call and call.tuning.max_output_tokens
+    if affordable < LEAST_AFFORDABLE_OUTPUT or (asked and asked <= affordable):
+        return {}
+    return {"rejected": "output_cap", "output_limit": affordable}
+
+
+def _refused_tool(complaint: Complaint, offered: list[str]) -> str | None:
+    """By its name or else by its place in the request, which a gateway may have changed."""
+    said = " ".join([complaint.prose[:4000], *complaint.codes])
+    named = re.findall(r"""(?:function|tool)(?: name| named)?:? \\?['"`]?([\w-]+)""", said, re.IGNORECASE)
+    quoted = re.findall(r"""['"`]([\w-]+)\\?['"`] (?:function|tool)""", said, re.IGNORECASE)
+    if name := next((each for each in named + quoted if each in offered), None):
+        return str(name)
+    place = next(filter(None, (re.search(each, said, re.IGNORECASE) for each in _TOOL_PLACES)), None)
+    return offered[as_count(place[1])] if place and as_count(place[1]) < len(offered) else None
+
+
+def _image_count_limit(complaint: Complaint, call: Call | None) -> int | None:
+    """The least of the numbers that may be it, since the count that was sent is above it."""
+    stated = [
+        as_count(each) if each.isdecimal() else 1
+        for pattern in rules.IMAGE_COUNT_LIMIT
+        for each in rules.any_of(pattern).findall(complaint.words)
+    ]
+    sent = sum(len(each.images) for each in call.messages if not isinstance(each, Reply)) if call else 0
+    return min([*stated, sent - 1] if sent else stated, default=None)
 
 
 def _thinking_levels(complaint: Complaint) -> tuple[Thinking, ...] | None:

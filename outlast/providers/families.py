@@ -7,6 +7,9 @@ from outlast.providers.base import Call, Switch
 
 Version = tuple[int, int]
 
+NEWEST: Version = (99, 0)
+"""For a name without a number, which follows its maker's latest model."""
+
 _BUDGETS = {"minimal": 1024, "low": 4096, "medium": 8192, "high": 16384, "xhigh": 24000}
 
 
@@ -20,7 +23,7 @@ def claude(model: str) -> Version | None:
 
 
 def gemini(model: str) -> Version | None:
-    return _version("gemini-", model)
+    return _version("gemini-", model) or (NEWEST if "gemini-" in model.lower() else None)
 
 
 def gpt(model: str) -> Version | None:
@@ -41,6 +44,26 @@ def claude_always_thinks(model: str) -> bool:
 
 def is_openai_reasoner(model: str) -> bool:
     return (gpt(model) or (0, 0)) >= (5, 0) or bool(re.search(r"(^|/)o\d(-|$)", model))
+
+
+def is_openais(model: str) -> bool:
+    return gpt(model) is not None or is_openai_reasoner(model)
+
+
+def thinks_unasked(model: str) -> bool:
+    """Whether it may think when a request says nothing of thinking."""
+    if version := gemini(model):
+        return version >= (2, 5) and not re.search(r"2\.5-flash-lite|image|tts|banana", model)
+    if is_openai_reasoner(model):
+        return "chat" not in model
+    return (claude(model) or (0, 0)) >= (5, 0) or claude_always_thinks(model)
+
+
+def shows_unasked_thoughts(call: Call) -> bool:
+    """With no thinking level, summaries are still asked for, or a long thought would look like a stall."""
+    if call.tuning.thinking is not None or call.has(Switch.NO_REASONING_SUMMARY):
+        return False
+    return call.endpoint.api != "openai-chat" and thinks_unasked(call.model)
 
 
 def openai_effort(call: Call) -> str | None:

@@ -1,11 +1,14 @@
 """Gemini's generateContent."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 from urllib.parse import quote
 
 from outlast.contracts.request import Image
 from outlast.contracts.transcript import Reasoning, ToolCall
 from outlast.providers import families
+from outlast.providers.answer_schemas import answer_schema
 from outlast.providers.base import Call, Rendered, Switch
 from outlast.providers.decoding import Decoder, arguments_text
 from outlast.providers.history import PLAIN_ID, ModelTurn, UserTurn, has_words, turns_for
@@ -15,15 +18,29 @@ NO_SIGNATURE = "skip_thought_signature_validator"
 """What Google says to put on a call that Gemini did not make."""
 
 
+class _Rules(NamedTuple):
+    """What a generation of Gemini demands of a conversation."""
+
+    ids: bool
+    """On every call and result, whoever made the call."""
+    signatures: bool
+    nesting: bool
+    """The images and words that come with a result belong inside it."""
+
+
 def render(call: Call) -> Rendered:
     version = families.gemini(call.model)
     is_recent = version is None or version >= (3, 0)
-    needs_signatures = is_recent or call.has(Switch.SIGNATURE_ON_CALLS)
+    rules = _Rules(
+        ids=is_recent and not call.has(Switch.NO_CALL_IDS),
+        signatures=is_recent or call.has(Switch.SIGNATURE_ON_CALLS),
+        nesting=is_recent,
+    )
     body: Json = {
         "contents": [
-            {"role": "user", "parts": list(_user(turn, nests_images=is_recent))}
+            {"role": "user", "parts": list(_user(turn, rules))}
             if isinstance(turn, UserTurn)
-            else {"role": "model", "parts": list(_model(turn, needs_signatures))}
+            else {"role": "model", "parts": list(_model(turn, rules))}
             for turn in turns_for(call, PLAIN_ID)
         ]
     }
@@ -38,7 +55,10 @@ def render(call: Call) -> Rendered:
             for tool in call.tools
         ]
         body["tools"] = [{"functionDeclarations": declarations}]
+    schema = answer_schema(call)
     settings = {
+        "responseMimeType": schema and "application/json",
+        "responseJsonSchema": schema,
         "maxOutputTokens": call.tuning.max_output_tokens,
         "temperature": None if call.has(Switch.NO_TEMPERATURE) else call.temperature,
         "thinkingConfig": _thinking(call, version or (0, 0)),
@@ -52,28 +72,35 @@ def render(call: Call) -> Rendered:
 def _thinking(call: Call, version: families.Version) -> Json | None:
     level = call.tuning.thinking
     if level is None:
-        return None
+        return {"includeThoughts": True} if families.shows_unasked_thoughts(call) else None
     # Summaries of its thoughts keep a model that thinks for minutes from looking idle.
+    shown = {} if call.has(Switch.NO_REASONING_SUMMARY) else {"includeThoughts": level != "off"}
     if version >= (3, 0) and not call.has(Switch.BUDGET_THINKING):
         lowest = "minimal" if "flash" in call.model and version < (3, 7) else "low"
         name = {"off": lowest, "minimal": lowest, "xhigh": "high"}.get(level, level)
-        return {"thinkingLevel": name.upper(), "includeThoughts": level != "off"}
+        return {"thinkingLevel": name.upper(), **shown}
     if level == "off":
         return {"thinkingBudget": 128 if "-pro" in call.model else 0}
     budget = families.thinking_budget(level, call.tuning.max_output_tokens)
-    return {"thinkingBudget": max(budget, 512), "includeThoughts": True}
+    return {"thinkingBudget": max(budget, 512), **shown}
 
 
-def _user(turn: UserTurn, nests_images: bool) -> Iterator[Json]:
-    """From Gemini 3 on, the images of a result belong inside it."""
-    for answer in turn.answers:
-        result = {**_naming(answer.call), "response": {"error" if answer.is_error else "output": answer.text}}
-        if nests_images and answer.images:
+def _user(turn: UserTurn, rules: _Rules) -> Iterator[Json]:
+    answers, prompts = turn.answers, turn.prompts
+    if rules.nesting and answers and prompts:
+        last = answers[-1]
+        text = "\n\n".join([last.text, *(each.text for each in prompts if has_words(each.text))])
+        images = (*last.images, *(image for each in prompts for image in each.images))
+        answers, prompts = [*answers[:-1], replace(last, text=text, images=images)], []
+    for answer in answers:
+        outcome = {"error" if answer.is_error else "output": answer.text}
+        result = {**_naming(answer.call, rules), "response": outcome}
+        if rules.nesting and answer.images:
             result["parts"] = list(map(_image, answer.images))
         yield {"functionResponse": result}
-    if not nests_images:
-        yield from (_image(image) for answer in turn.answers for image in answer.images)
-    for prompt in turn.prompts:
+    if not rules.nesting:
+        yield from (_image(image) for answer in answers for image in answer.images)
+    for prompt in prompts:
         yield from map(_image, prompt.images)
         if has_words(prompt.text):
             yield {"text": prompt.text}
@@ -83,17 +110,19 @@ def _image(image: Image) -> Json:
     return {"inlineData": {"mimeType": image.media_type, "data": image.data}}
 
 
-def _naming(call: ToolCall) -> Json:
-    """Results are matched by name and order. A server that makes no ids may refuse them."""
-    return {"name": call.name, "id": call.id} if (call.opaque or {}).get("has_id") else {"name": call.name}
+def _naming(call: ToolCall, rules: _Rules) -> Json:
+    """Older models match results by name and order, and a server that makes no ids may refuse them."""
+    has_id = rules.ids or (call.opaque or {}).get("has_id")
+    return {"name": call.name, "id": call.id} if has_id else {"name": call.name}
 
 
-def _model(turn: ModelTurn, needs_signature: bool) -> Iterator[Json]:
+def _model(turn: ModelTurn, rules: _Rules) -> Iterator[Json]:
+    needs_signature = rules.signatures
     for part in turn.parts:
         signature = (part.opaque or {}).get("signature")
         entry: Json
         if isinstance(part, ToolCall):
-            entry = {"functionCall": {**_naming(part), "args": part.arguments}}
+            entry = {"functionCall": {**_naming(part, rules), "args": part.arguments}}
             if needs_signature:  # on the first call of a step only
                 signature, needs_signature = signature or NO_SIGNATURE, False
         elif not isinstance(part, Reasoning):

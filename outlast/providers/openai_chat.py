@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from outlast.contracts.transcript import Prompt, Reasoning, Text, ToolCall
 from outlast.providers import families
+from outlast.providers.answer_schemas import answer_schema, openai_format
 from outlast.providers.base import Call, Rendered, Switch
 from outlast.providers.dialects import Dialect, dialect_of
 from outlast.providers.gemini import NO_SIGNATURE
@@ -31,6 +32,8 @@ def render(call: Call) -> Rendered:
         body["stream_options"] = {"include_usage": True}
     if call.tools:
         body["tools"] = [{"type": "function", "function": dict(tool)} for tool in call.tools]
+    if (schema := answer_schema(call)) and Switch.SCHEMA_IN_PROMPT not in switches:
+        body["response_format"] = {"type": "json_schema", "json_schema": openai_format(schema)}
     if cap := call.tuning.max_output_tokens:
         is_modern = Switch.MAX_COMPLETION_TOKENS in switches and Switch.MAX_TOKENS not in switches
         body["max_completion_tokens" if is_modern else "max_tokens"] = cap

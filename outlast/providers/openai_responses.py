@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from outlast.contracts.request import Image
 from outlast.contracts.transcript import Reasoning, Reply, Text
 from outlast.providers import families
+from outlast.providers.answer_schemas import answer_schema, openai_format
 from outlast.providers.base import Call, Rendered, Switch
 from outlast.providers.decoding import Decoder, Draft, Kind, arguments_text
 from outlast.providers.history import (
@@ -46,6 +47,10 @@ def render(call: Call) -> Rendered:
         body["reasoning"] = {"effort": effort}
         if effort != "none" and not call.has(Switch.NO_REASONING_SUMMARY):
             body["reasoning"]["summary"] = "auto"  # or a model that thinks for minutes looks idle
+    elif families.shows_unasked_thoughts(call):
+        body["reasoning"] = {"summary": "auto"}
+    if schema := answer_schema(call):
+        body["text"] = {"format": {"type": "json_schema", **openai_format(schema)}}
     may_reason = families.is_openai_reasoner(call.model) or not families.gpt(call.model)
     if may_reason and not call.has(Switch.NO_ENCRYPTED_REASONING):
         body["include"] = ["reasoning.encrypted_content"]

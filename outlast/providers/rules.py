@@ -51,7 +51,7 @@ _UNWANTED = (
     r"not (\w+ )?(support|allow|permit|recogni[sz]ed|accept|enabled|available|valid)|n't support|unsupported"
     "|unrecogni[sz]ed|unknown|unexpected|extra (inputs|forbidden)|deprecated|cannot|can't|only|不支持"
 )
-_OF_THE_REQUEST = {0, 400, 403, 404, 405, 406, 413, 415, 422, 500, 501, 502, 503}
+OF_THE_REQUEST = {0, 400, 403, 404, 405, 406, 413, 415, 422, 500, 501, 502, 503}
 _OF_THE_SERVER = frozenset(range(500, 600))
 
 
@@ -60,17 +60,52 @@ def _unless(*statuses: int) -> Container[int]:
 
 
 def _reworded(switch: Switch, pattern: re.Pattern[str], reason: ProviderReason = "bad_request") -> Rule:
-    return Rule(reason, pattern, _OF_THE_REQUEST, switch=switch)
+    return Rule(reason, pattern, OF_THE_REQUEST, switch=switch)
 
 
 def _malformed(pattern: re.Pattern[str], rejected: Rejected | None = None) -> Rule:
-    return Rule("bad_request", pattern, _OF_THE_REQUEST, rejected)
+    return Rule("bad_request", pattern, OF_THE_REQUEST, rejected)
 
+
+MALFORMED_CALL = any_of(
+    "tool use failed|output parse failed|tool call validation failed|model called a tool",
+    "(error parsing|failed to parse) (the )?(tool|function) call|failed to call a function",
+    "malformed (function call|tool use)|unexpected tool call$|invalid sequence as part of tool use",
+)
+"""The server checked a call that the model wrote. This is no fault of the provider's, so it has no rule."""
+
+OUTPUT_FORMAT = any_of(
+    r"response (format|mime|(json )?schema)|text\.format|output (config\W+)?format|structured output",
+    "json (mode|validate failed)|guided (decoding|json)|can handle the requested parameters",
+)
+"""Objections to the field that holds the answer's schema. Read only when that was sent."""
+
+TOOL_SCHEMA = _reworded(
+    Switch.PLAIN_SCHEMAS,
+    any_of(
+        "invalid (json |function |tool )?schema|invalid function parameters|function declaration",
+        r"\btools\W+(\d+\W+)?((custom|function|tool spec)\W+)?(input schema|parameters)|flavored json schema",
+        r"\btool \d+ function has invalid|json schema conversion failed|schema for (function|tool)",
+        r"\b(tool|function)('s)? (input |parameters? )?schema~(invalid|not valid|unsupported|not supported)",
+        "(invalid|unsupported)~(tool|function) (input |parameters? )?schema|tool parameter root must",
+    ),
+)
+
+IMAGE_COUNT = _malformed(
+    all_of(
+        r"^(?!.*\d ?([km]i?b|bytes|pixels|px|tokens)\b)",
+        r"(number|count) of (input )?images|too (many|much) (input )?(images|media)|image count"
+        r"|\d+ images\b~(exceed|max|limit|only|>)|images? per (request|prompt|message|conversation)"
+        r"|(at most|up to|max(imum)?( of)?|more than|limit of|only|only supports?) (\d+|one|a single) image"
+        r"|图(片|像)(数量|过多)|最多~\d+ ?[张个]图",
+    ),
+    "image",
+)
 
 # These come first, since they name tools and fields, which may have any wording.
 _HISTORY_AND_TOOLS = (
-    # The model wrote a call that the server could not parse. The next sample may be better.
-    Rule("server_error", any_of("tool use failed", "output parse failed", "error parsing tool call")),
+    TOOL_SCHEMA,
+    _reworded(Switch.NO_CALL_IDS, all_of("unknown name", "contents~function (call|response)")),
     _reworded(Switch.SHORT_CALL_IDS, any_of("tool call ids?~length (of )?9")),
     _reworded(Switch.REPLY_AFTER_RESULTS, any_of("role user after role tool", "roles must alternate")),
     _reworded(Switch.SIGNATURE_ON_CALLS, any_of("missing (a )?thought signature")),
@@ -88,7 +123,7 @@ _HISTORY_AND_TOOLS = (
     ),
     _malformed(
         any_of(
-            "invalid (json )?schema|invalid function (parameters|call)|function declarations",
+            "invalid function call",
             "tool (use|result|call)s? ids?|tool (call|result|use)~(must|does not|without) (be )?follow",
             "tool use concurrency|thinking~tool choice",
             "no tool (output|call) found|function (response|call) (turn|parts)",
@@ -202,7 +237,7 @@ _TRAFFIC = (
 )
 
 _SIZE = (
-    _malformed(any_of("(number|count) of images|too many images|image count"), "image"),
+    IMAGE_COUNT,
     Rule(
         "image_too_large",
         any_of(
@@ -250,7 +285,10 @@ _SETTINGS = (
         ),
         "thinking_unsupported",
     ),
-    _reworded(Switch.NO_REASONING_SUMMARY, any_of("reasoning.summar")),
+    _reworded(
+        Switch.NO_REASONING_SUMMARY,
+        any_of("reasoning.summar|include thoughts|thinking~display|display~thinking"),
+    ),
     _reworded(Switch.NO_ENCRYPTED_REASONING, all_of(r"encrypted content|[;:] include\b", _UNWANTED)),
     _reworded(Switch.MAX_COMPLETION_TOKENS, any_of("use max completion tokens")),
     _reworded(
@@ -456,3 +494,8 @@ IMAGE_EDGE_LIMIT = (
     r"(?:max|limit|exceed|larger than)\D*(\d{3,5}) ?(?:pixels|px)\b",
     r"(?:max|limit)\D*(\d{3,5}) ?[x×] ?\d{3,5}",
 )
+IMAGE_COUNT_LIMIT = (
+    r"> (\d+)",
+    r"(?:at most|up to|max|limit|exceed|more than|only|最多)[^\d;]{0,60}?(\d+|\bone\b|\bsingle\b)",
+)
+AFFORDABLE_OUTPUT = (r"can only afford (\d+)",)

@@ -61,14 +61,63 @@ def test_no_call_of_a_message_at_its_token_limit_may_run(api: Api) -> None:
     assert [("output limit" in str(call.problem), call.arguments) for call in reply.calls] == [(True, {})] * 2
 
 
-@pytest.mark.parametrize(("api", "why"), [("openai-responses", "max_messages"), ("gemini", "CONTINUATION")])
+@pytest.mark.parametrize(
+    ("api", "why"),
+    [
+        ("openai-responses", "max_messages"),
+        ("openai-responses", "reasoning_deadline_exceeded"),
+        ("gemini", "CONTINUATION"),
+        ("gemini", "OTHER"),
+        ("anthropic", "pause_turn"),
+        ("anthropic", "model_context_window_exceeded"),
+        ("openai-chat", "model_length"),
+        ("openai-chat", "repetition"),
+        ("openai-chat", "token_limit"),
+    ],
+)
 def test_other_ways_to_be_cut_short(api: Api, why: str) -> None:
     assert decode(call_to(api), finishing(api, events_of(api, "Well"), {api: why})).stop_reason == "length"
+
+
+@pytest.mark.parametrize(("native", "stop_reason"), [("MAX_TOKENS", "length"), ("end_turn", "end")])
+def test_the_reason_behind_a_gateways_own_counts(native: str, stop_reason: str) -> None:
+    end = {"choices": [{"finish_reason": "stop", "native_finish_reason": native}]}
+    assert decode(call_to("openai-chat"), [chunk(content="Well"), end]).stop_reason == stop_reason
+
+
+@pytest.mark.parametrize(
+    ("model", "cached", "written", "usage"),
+    [
+        ("google/gemini-3.8-flash", 400, 400, Usage(input=600, cache_write=400)),
+        ("openrouter/auto", 900, 900, Usage(input=100, cache_write=900)),
+        ("google/gemini-3.8-flash", 900, 0, Usage(input=100, cache_read=900)),
+        ("anthropic/claude-sonnet-5.5", 400, 400, Usage(input=200, cache_read=400, cache_write=400)),
+    ],
+)
+def test_cached_tokens_count_once(model: str, cached: int, written: int, usage: Usage) -> None:
+    details = {"cached_tokens": cached, "cache_write_tokens": written}
+    end = {"usage": {"prompt_tokens": 1000, "prompt_tokens_details": details}}
+    assert decode(call_to("openai-chat", model=model), [chunk("stop"), end]).usage == usage
+
+
+@pytest.mark.parametrize(
+    ("api", "why"),
+    [
+        ("gemini", "MALFORMED_FUNCTION_CALL"),
+        ("gemini", "UNEXPECTED_TOOL_CALL"),
+        ("openai-chat", "function_call_filter: MALFORMED_FUNCTION_CALL"),
+    ],
+)
+def test_a_malformed_call_is_the_models_mistake(api: Api, why: str) -> None:
+    with pytest.raises(ProviderError) as caught:
+        decode(call_to(api), finishing(api, events_of(api), {api: why}))
+    assert (caught.value.diagnosis.reason, caught.value.diagnosis.malformed_call) == ("invalid_output", True)
 
 
 @pytest.mark.parametrize(
     ("api", "why", "reason"),
     [
+        ("anthropic", "server_timeout", "timeout"),
         ("anthropic", "schema_enforcement_failed", "server_error"),
         ("gemini", "ESCALATION", "refusal"),
         ("gemini", "PUP_LIMITED_DISABLED", "auth"),

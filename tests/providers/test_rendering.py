@@ -130,6 +130,28 @@ def test_where_gemini_takes_the_image_of_a_result(model: str, inside: int, besid
     assert (len(answer["functionResponse"].get("parts", [])), len(others)) == (inside, beside)
 
 
+@pytest.mark.parametrize(
+    ("settings", "id"),
+    [
+        ({"model": "gemini-3.8-flash"}, "a"),
+        ({"model": "gemini-flash-latest"}, "a"),
+        ({"model": "gemini-2.5-pro"}, None),
+        ({"model": "gemini-3.8-flash", "switches": ["no_call_ids"]}, None),
+    ],
+)
+def test_gemini_gets_an_id_on_another_models_call(settings: dict[str, Any], id: str | None) -> None:
+    _, model, user = body_of(call_to("gemini", ASK, calling("a"), result("a"), **settings))["contents"]
+    assert model["parts"][0]["functionCall"].get("id") == user["parts"][0]["functionResponse"].get("id") == id
+
+
+def test_gemini_is_steered_from_inside_the_last_result() -> None:
+    history = [ASK, calling("a", "b"), result("a"), result("b"), Prompt(text="Stop.", images=(IMAGE,))]
+    parts = body_of(call_to("gemini", *history, model="gemini-3.8-flash"))["contents"][2]["parts"]
+    first, last = (part["functionResponse"] for part in parts)
+    assert (first["response"], last["response"]) == ({"output": "done"}, {"output": "done\n\nStop."})
+    assert len(last["parts"]) == 1
+
+
 def thinks(**config: Any) -> dict[str, Any]:
     return {"generationConfig": {"thinkingConfig": config}}
 
@@ -191,6 +213,22 @@ def thinks(**config: Any) -> dict[str, Any]:
         ("anthropic", {"thinking": "off", "model": "claude-haiku-5-5"}, {"thinking": {"type": "disabled"}}),
         ("openai-chat", {"thinking": "minimal", "model": "gpt-5-mini"}, {"reasoning_effort": "minimal"}),
         ("openai-chat", {"thinking": "minimal", "model": "gpt-5.2"}, {"reasoning_effort": "low"}),
+        ("openai-responses", {"model": "gpt-6-astra"}, {"reasoning": {"summary": "auto"}}),
+        ("openai-responses", {"model": "gpt-4.1"}, {"reasoning": None}),
+        ("openai-responses", {"model": "o3", "switches": ["no_reasoning_summary"]}, {"reasoning": None}),
+        (
+            "anthropic",
+            {"model": "claude-sonnet-5-6"},
+            {"thinking": {"type": "adaptive", "display": "summarized"}, "output_config": None},
+        ),
+        ("anthropic", {"model": "claude-opus-4-8"}, {"thinking": None}),
+        ("gemini", {"model": "gemini-2.5-pro"}, thinks(includeThoughts=True)),
+        ("gemini", {"model": "gemini-2.5-flash-lite"}, {"generationConfig": {}}),
+        (
+            "gemini",
+            {"thinking": "low", "model": "gemini-flash-latest"},
+            thinks(thinkingLevel="LOW", includeThoughts=True),
+        ),
         ("gemini", {}, {"generationConfig": {}}),
         ("gemini", {"thinking": "off", "model": "gemini-2.5-flash"}, thinks(thinkingBudget=0)),
         (
