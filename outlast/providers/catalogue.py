@@ -1,7 +1,9 @@
 """Context windows and prices: from the config, or else from the data bundled with genai-prices."""
 
+import re
 from contextlib import suppress
 from functools import lru_cache
+from itertools import product
 
 import genai_prices
 from genai_prices.data_snapshot import get_snapshot
@@ -9,8 +11,18 @@ from genai_prices.types import ModelInfo, Provider
 
 from outlast import config
 from outlast.contracts.result import Usage
+from outlast.providers import families
 
 DEFAULT_CONTEXT_WINDOW = 128_000
+
+_MOVED_ON = {
+    "mistral-large-latest": "mistral-large-2512",
+    "mistral-medium-latest": "mistral-medium-3-5",
+    "mistral-small-latest": "mistral-small-2603",
+}
+"""Names that the data still takes for an older model."""
+_PRICED_ALIKE = {r"(claude-(?:sonnet|opus)-5[.-])6(?!\d)": r"\g<1>5"}
+"""Models that are newer than the data, and cost what a listed one does."""
 
 
 def load() -> None:
@@ -19,12 +31,28 @@ def load() -> None:
 
 
 def context_window(provider: str, settings: config.Provider, model: str) -> int:
+    """The most tokens that a prompt may have."""
     if (own := settings.models.get(model)) and own.context_window:
         return own.context_window
     # A model has the same window behind a gateway, though not the same price.
     entries = _listed(provider, settings.base_url, model), _at_its_maker(model)
     windows = (entry[1].context_window for entry in entries if entry)
-    return next(filter(None, windows), DEFAULT_CONTEXT_WINDOW)
+    window = next(filter(None, windows), None) or _window_of_its_family(model)
+    if (families.gpt(model) or (0, 0)) >= (5, 0):
+        # These keep 128,000 tokens of the window for the reply, however short that is.
+        return 922_000 if window >= 1_000_000 else min(window, 272_000)
+    return window
+
+
+def _window_of_its_family(model: str) -> int:
+    """For a model that the data lacks, or lists without a window."""
+    if version := families.claude(model):
+        return 1_000_000 if version >= (4, 6) else 200_000
+    if (families.gemini(model) or (0, 0)) >= (2, 0) and not re.search("image|tts|live|banana", model):
+        return 1_048_576
+    if (families.gpt(model) or (0, 0)) >= (5, 0) and "chat" not in model:
+        return 400_000
+    return DEFAULT_CONTEXT_WINDOW
 
 
 def cost(provider: str, settings: config.Provider, model: str, usage: Usage) -> float | None:
@@ -46,14 +74,21 @@ def cost(provider: str, settings: config.Provider, model: str, usage: Usage) -> 
 
 @lru_cache(maxsize=1024)
 def _listed(provider: str, base_url: str, model: str) -> tuple[Provider, ModelInfo] | None:
-    for id, url in ((None, base_url), (provider, None)):
+    for name, (id, url) in product(_names(model), ((None, base_url), (provider, None))):
         with suppress(LookupError):
-            return get_snapshot().find_provider_model(model, None, id, url)
+            return get_snapshot().find_provider_model(name, None, id, url)
     return None
 
 
 @lru_cache(maxsize=1024)
 def _at_its_maker(model: str) -> tuple[Provider, ModelInfo] | None:
-    with suppress(LookupError):
-        return get_snapshot().find_provider_model(model.rpartition("/")[2], None, None, None)
+    for name in _names(model.rpartition("/")[2]):
+        with suppress(LookupError):
+            return get_snapshot().find_provider_model(name, None, None, None)
     return None
+
+
+def _names(model: str) -> list[str]:
+    """To look the model up by, the best first."""
+    alike = (re.sub(newer, listed, model) for newer, listed in _PRICED_ALIKE.items())
+    return list(dict.fromkeys([_MOVED_ON.get(model, model), model, *alike]))

@@ -26,6 +26,37 @@ def test_a_gateway_has_the_makers_window_but_no_known_price() -> None:
     assert cost("work", GATEWAY, "anthropic/claude-haiku-4-5", USAGE) is None
 
 
+@pytest.mark.parametrize(
+    ("provider", "model", "window"),
+    [
+        ("mistral", "mistral-large-latest", 262_144),
+        ("openai", "gpt-5.2", 272_000),
+        ("openai", "gpt-6-astra", 922_000),
+        ("openrouter", "openai/gpt-6-astra", 922_000),
+        ("openai", "gpt-9-unheard-of", 272_000),
+        ("openai", "gpt-4.1", 1_000_000),
+        ("anthropic", "claude-sonnet-5-6", 1_000_000),
+        ("anthropic", "claude-opus-9", 1_000_000),
+        ("gemini", "gemini-3.1-pro-preview", 1_048_576),
+        ("gemini", "gemini-4-argon", 1_048_576),
+    ],
+)
+def test_windows_that_the_data_lacks_or_overstates(provider: str, model: str, window: int) -> None:
+    assert context_window(provider, GATEWAY, model) == window
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "dollars"),
+    [
+        ("mistral", "mistral-large-latest", 0.5),
+        ("anthropic", "claude-opus-5-6", 4),
+        ("anthropic", "claude-opus-9", None),
+    ],
+)
+def test_prices_that_the_data_lacks(provider: str, model: str, dollars: float | None) -> None:
+    assert cost(provider, GATEWAY, model, Usage(input=100_000)) == (dollars and pytest.approx(dollars / 10))
+
+
 def test_an_unknown_model_is_no_error() -> None:
     assert context_window("openai", GATEWAY, "(large") == DEFAULT_CONTEXT_WINDOW
     assert cost("openai", GATEWAY, "(large", USAGE) is None
