@@ -16,6 +16,7 @@ import keyring
 from pydantic import SecretStr, model_validator
 
 from outlast.config import Config, KeySource, Provider
+from outlast.config.clouds import CLOUDS
 from outlast.config.known import KNOWN
 from outlast.config.tenants import TenantSettings
 from outlast.errors import ConfigError
@@ -152,6 +153,10 @@ class Keys:
         """Makes every key within reach known to redaction, also those that no run has used yet."""
         variables = [name for usual in KNOWN.values() for name in usual.key_variables]
         variables += [server.token_env for server in config.mcp.values() if server.token_env]
+        routed = {route.partition("/")[0] for agent in config.agents.values() for route in agent.routes}
+        # Only if used, since `env` may well pass a cloud's credentials on to an agent's commands.
+        clouds = {each.cloud for name, each in config.providers.items() if each.cloud and name in routed}
+        variables += [name for cloud in clouds for name in CLOUDS[cloud].secrets]
         for name in (*variables, "TEMPORAL_API_KEY"):
             redaction.remember_variable(name)
         await self._learn(_sources(config.providers))
