@@ -1,25 +1,33 @@
-"""Counts what a provider bills for one request, once, however the request ends."""
+"""Counts what a provider bills for one try of a call, once, however the try ends."""
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 
+from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import Usage
 from outlast.contracts.steps import Ask
 from outlast.errors import StoreError
+from outlast.providers.base import ProviderError
 from outlast.runs.setup import Setup
 from outlast.store import Store
 from outlast.store.database import Work
 from outlast.store.spending import charging
+from outlast.tenants.budgets import BudgetSpent, check_budget
 
 log = logging.getLogger(__name__)
 
 
 class Bill:
+    """Each `usage` is that of the whole try so far."""
+
     def __init__(self, store: Store, setup: Setup, ask: Ask, price: Callable[[Usage], float | None]) -> None:
         self._store, self._setup, self._ask, self._price = store, setup, ask, price
         self.usage = Usage()
-        """What the provider has reported so far."""
+        """What the provider has reported."""
+        self._counted = Usage()
+        """For the earlier requests of a harness's turn."""
         self._charge: Work[object] | None = None
 
     def note(self, usage: Usage) -> None:
@@ -27,17 +35,29 @@ class Bill:
 
     def charge(self, usage: Usage) -> Work[object]:
         """For the transaction that stores the reply."""
-        setup = self._setup
+        due, setup = self._due(usage), self._setup
         self._charge = self._charge or charging(
-            self._ask, usage, self._price(usage), tenant=setup.plan.tenant, agent=setup.agent_name
+            self._ask, due, self._price(due), tenant=setup.plan.tenant, agent=setup.agent_name
         )
         return self._charge
 
     async def charge_apart(self, usage: Usage) -> None:
         """For a request that failed, was aborted, or whose reply came too late to be stored."""
-        if not usage.total:
+        if not self._due(usage).total:
             return
         try:
             await asyncio.shield(self._store.database.write(self.charge(usage)))
         except StoreError as error:
             log.error("a call's usage was not recorded: %s", error, extra={"fields": usage.model_dump()})
+
+    async def before_next_request(self) -> None:
+        """A harness's turn can make many requests, and must not outrun the budget."""
+        await self.charge_apart(usage := self.usage)
+        self._counted, self._charge = usage, None
+        try:
+            await check_budget(self._setup.tenancy, self._store.spending, time.time())
+        except (BudgetSpent, StoreError) as error:
+            raise ProviderError(Diagnosis(reason=error.reason, message=str(error))) from None
+
+    def _due(self, usage: Usage) -> Usage:
+        return Usage(**{name: max(count - getattr(self._counted, name), 0) for name, count in usage})

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 
 from outlast.config.tenants import Period
 from outlast.errors import OutlastError
-from outlast.policy.advice import duration
 from outlast.store.spending import Spending
 from outlast.tenants.tenancy import Tenancy
 
@@ -28,8 +27,7 @@ async def check_budget(tenancy: Tenancy, spending: Spending, now: float) -> None
     reset = next_reset(budget.per, now)
     raise BudgetSpent(
         f"The tenant {tenancy.name!r} has spent {spent} for this {budget.per}. It resets at "
-        f"{reset:%Y-%m-%d %H:%M} UTC, in {duration(reset.timestamp() - now)}. "
-        "Retry then, or raise the budget."
+        f"{reset:%Y-%m-%d %H:%M} UTC. Retry then, or raise the budget."
     )
 
 
@@ -45,4 +43,6 @@ def next_reset(per: Period, now: float) -> datetime:
 
 
 def _dollars(amount: float) -> str:
+    """To the cent, or as finely as a small amount needs."""
+    amount = round(amount, 6)
     return f"${amount:,.2f}" if amount >= 1 or amount == round(amount, 2) else f"${amount:.6f}".rstrip("0")
