@@ -1,0 +1,266 @@
+"""Several tenants on one worker, judged by what the provider saw."""
+
+import asyncio
+import sys
+import types
+import uuid
+
+import pytest
+
+from outlast.activities import admission
+from outlast.plugin import Budget, Deny, Plugin, Tenant
+from tests.support.provider import BAD_KEY, OUTAGE, Say, call, in_turn
+from tests.support.rig import KEYS, until
+
+ACME, GLOBEX = "sk-acme-own-secret", "sk-globex-own-secret"
+OWN_KEYS = """
+[tenants.acme]
+keys.main = [{ env = "ACME_KEY" }]
+[tenants.globex]
+keys.main = [{ env = "GLOBEX_KEY" }]
+keys.spare = [{ env = "GLOBEX_KEY" }]
+"""
+ANYONE = "[tenants.default]"
+
+
+@pytest.fixture(autouse=True)
+def own_keys(monkeypatch):
+    monkeypatch.setenv("ACME_KEY", ACME)
+    monkeypatch.setenv("GLOBEX_KEY", GLOBEX)
+
+
+@pytest.fixture
+def shop(monkeypatch):
+    """A plugin, which a config loads with `top=shop.line`."""
+    module = types.ModuleType(f"shop_{uuid.uuid4().hex}")
+    module.plugin = Plugin("shop")
+    module.plugin.line = f'plugins = ["{module.__name__}"]'
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    return module.plugin
+
+
+def outcome(result):
+    return result.error.reason if result.error else result.status
+
+
+def keys_seen(rig):
+    seen, rig.log[:] = [each.key for each in rig.log], []
+    return seen
+
+
+def elsewhere(rig, name):
+    return f"{rig.session}-{name}"
+
+
+async def test_a_tenant_with_keys_uses_no_other(rig):
+    header = f'headers.Authorization = "Bearer {KEYS["MAIN_KEY_1"]}"'
+    await rig.serve('fallbacks = ["spare/large"]', provider=header, more=OWN_KEYS)
+    rig.script(lambda seen: OUTAGE if seen.provider == "main" else "Done.")
+
+    failed = await rig.run(tenant="acme", patience=0)
+    assert (outcome(failed), failed.tenant, set(keys_seen(rig))) == ("server_error", "acme", {ACME})
+    assert "Skipped spare/large: the tenant 'acme' has no key there." in failed.error.message
+
+    rig.script(lambda seen: "Done.")
+    moved = await rig.run(tenant="acme", model="spare/small")
+    assert (moved.model, moved.profile, keys_seen(rig)) == ("main/large", "main:1@acme", [ACME])
+    assert any("Skipped spare/small" in warning for warning in moved.warnings)
+
+    refused = await rig.run(tenant="acme", profile="main:1")
+    assert (outcome(refused), refused.tenant) == ("invalid_request", "acme")
+    for tenant in (None, "globex"):
+        borrowed = await rig.run(session=elsewhere(rig, tenant), tenant=tenant, profile="main:1@acme")
+        assert outcome(borrowed) == "invalid_request"
+    assert not rig.log
+
+
+async def test_one_tenants_bench_is_not_anothers(rig):
+    await rig.serve(more='[tenants.default]\nkeys.main = [{ env = "ACME_KEY" }]')
+    rig.script(in_turn(BAD_KEY, "Done."))
+    assert outcome(await rig.run(tenant="Acme")) == "auth"
+    other = await rig.run(session=elsewhere(rig, "b"), tenant="acme")
+    assert (outcome(other), other.failures) == ("completed", [])
+    assert [bench.profile for bench in await rig.store.profiles.benches()] == ["main:1@Acme"]
+
+
+async def test_sub_agents_and_compactions_keep_the_tenant_and_are_billed_to_it(rig):
+    helper = '[agents.helper]\ntools = ["read", "exec"]\n'
+    await rig.serve(
+        'tools = ["delegate", "read", "exec"]\ndelegate.agents = ["helper"]', more=helper + OWN_KEYS
+    )
+
+    @rig.script
+    def _(seen):
+        if seen.prompt == "Delegate." and not seen.results:
+            return call("delegate", task="Help.", agent="helper")
+        return "The summary." if seen.wants_summary else "word " * 2000
+
+    narrowed = {"tools": ["Delegate", "read"], "instructions": "Answer in Dutch."}
+    assert outcome(await rig.run("Delegate.", tenant="acme", **narrowed)) == "completed"
+    parent, child, _ = rig.log
+    assert (sorted(parent.tools), child.tools) == (["delegate", "read"], ["read"])
+    assert "Dutch" in parent.text and "Dutch" not in child.text
+    await rig.run("Go on.", tenant="acme")
+    assert len(rig.log[-1].tools) == 3 and "Dutch" not in rig.log[-1].text
+    assert (await compact(rig)).compactions == 1
+
+    assert {each.key for each in rig.log} == {ACME}
+    spent = await rig.store.spending.spent(["tenant", "agent"])
+    assert [(*each.group.values(), each.calls) for each in spent] == [
+        ("acme", "default", len(rig.log) - 1),
+        ("acme", "helper", 1),
+    ]
+    assert sum(each.usage.total for each in spent) == sum(each.tokens + 10 for each in rig.log)
+
+
+async def test_a_sub_agent_inherits_a_locked_key_and_a_copy_the_model(rig):
+    others = '[agents.near]\n[agents.far]\nmodel = "spare/large"'
+    await rig.serve('tools = ["delegate"]\ndelegate.agents = ["near", "far"]', more=others, keys=2)
+    tasks = [("delegate", {"task": name, "agent": name}) for name in ("default", "near", "far")]
+    rig.script(
+        lambda seen: Say(calls=tasks) if seen.prompt == "Share it out." and not seen.results else "Done."
+    )
+    await rig.run("Share it out.", model="main/small", profile="main:2")
+    assert [(each.prompt, each.model, each.key) for each in rig.log[1:4]] == [
+        ("default", "main/small", KEYS["MAIN_KEY_2"]),
+        ("near", "main/large", KEYS["MAIN_KEY_2"]),
+        ("far", "spare/large", KEYS["SPARE_KEY_1"]),
+    ]
+
+
+async def test_a_budget_stops_the_next_call_of_its_tenant_alone(rig):
+    await rig.serve('tools = ["exec"]', more='[tenants.default]\nbudget = { tokens = 5, per = "month" }')
+    rig.script(lambda seen: "Done." if seen.results else call("exec", command="true"))
+    stopped = await rig.run(tenant="acme")
+    assert (outcome(stopped), len(rig.log)) == ("limit_reached", 1)
+    assert f"spent {stopped.usage.total} tokens of its budget of 5" in stopped.error.message
+    assert "-01 00:00 UTC" in stopped.error.message
+    assert outcome(await rig.run(session=elsewhere(rig, "b"), tenant="acme")) == "limit_reached"
+    assert len(rig.log) == 1
+    await rig.run(session=elsewhere(rig, "c"), tenant="globex")
+    assert outcome(await rig.run(session=elsewhere(rig, "d"))) == "completed"
+    assert len(rig.log) == 4
+
+
+async def test_a_spent_budget_stops_a_compaction_and_an_unpriced_route_is_refused(rig):
+    budgets = """
+[tenants.acme]
+budget = { tokens = 3000, per = "month" }
+[tenants.globex]
+budget = { cost = 1, per = "day" }
+"""
+    await rig.serve(more=budgets)
+    unpriced = await rig.run(session=elsewhere(rig, "b"), tenant="globex")
+    assert outcome(unpriced) == "config" and "needs a price for main/large" in unpriced.error.message
+    assert not rig.log
+    rig.script(lambda seen: "The summary." if seen.wants_summary else "Done.")
+    await rig.run("word " * 2000, tenant="acme")
+    await rig.run("word " * 2000, tenant="acme")
+    assert (outcome(await compact(rig)), len(rig.log)) == ("limit_reached", 2)
+
+
+async def test_a_session_and_its_files_belong_to_one_tenant(rig):
+    await rig.serve('tools = ["exec"]', more=ANYONE)
+    rig.script(lambda seen: seen.results[-1] if seen.results else call("exec", command=seen.prompt))
+    mine = await rig.run("echo 4711 > code; cat code", tenant="acme")
+    assert "4711" in mine.text
+    before = await rig.transcript()
+    for tenant in ("globex", "Acme", None):
+        assert outcome(await rig.run(tenant=tenant)) == "invalid_request"
+        found = await rig.run("grep -r 47 .", session=elsewhere(rig, tenant), tenant=tenant)
+        assert "4711" not in found.text
+    assert await rig.transcript() == before
+    assert "4711" in (await rig.run("cat code", session=elsewhere(rig, "again"), tenant="acme")).text
+
+
+@pytest.mark.parametrize(
+    ("own", "joins"),
+    [
+        ({}, True),
+        ({"max_steps": 9}, True),
+        ({"max_steps": 8}, False),
+        ({"profile": "main:1"}, False),
+        ({"origin": {"barred": True}}, False),
+    ],
+)
+async def test_a_steer_with_settings_of_its_own_or_a_denial_does_not_join(rig, shop, own, joins):
+    shop.hook("before_run")(lambda event: Deny("barred") if event.origin.get("barred") else None)
+    await rig.serve('tools = ["exec"]', top=shop.line)
+    release = asyncio.Event()
+    rig.script(in_turn(Say(calls=[("exec", {"command": "true"})], then=release), "Done."))
+    host = await rig.start(max_steps=9)
+    await until(lambda: rig.log)
+    steer = await rig.start("Also this.", if_busy="steer", **own)
+
+    async def signalled():
+        return any(e.HasField("workflow_execution_signaled_event_attributes") for e in await rig.history())
+
+    await until(signalled)
+    release.set()
+    first, second = await host.result(), await steer.result()
+    assert (second.run == first.run, "Also this." in rig.log[1].text) == (joins, joins)
+    assert outcome(second) == ("denied" if "origin" in own else "completed")
+
+
+async def test_guards_fail_closed_before_anything_is_stored(rig, shop):
+    def broken():
+        raise RuntimeError("the database is down")
+
+    @shop.hook("before_run")
+    def guard(event):
+        answers = {
+            "overdue": lambda: Deny("the invoice is overdue"),
+            "raises": broken,
+            "false": lambda: False,
+        }
+        return answers.get(event.request.prompt, lambda: None)()
+
+    @shop.hook("resolve_tenant")
+    async def look_up(event):
+        answers = {"raises": broken, "dict": dict, "keyless": lambda: Tenant(keys={})}
+        return answers.get(event.tenant, lambda: None)()
+
+    await rig.serve(top=shop.line, more=ANYONE)
+    assert "the invoice is overdue" in (await rig.run("overdue")).error.message
+    assert [outcome(await rig.run(prompt)) for prompt in ("raises", "false")] == ["denied"] * 2
+    refused = [await rig.run(tenant=tenant) for tenant in ("raises", "dict", "keyless")]
+    assert [outcome(each) for each in refused] == ["denied", "denied", "config"]
+
+    rig.configure(top='plugins = ["no_such_guard"]', more=ANYONE)
+    assert "no_such_guard" in (await rig.run(tenant="acme")).error.message
+    assert not rig.log and await rig.store.sessions.current(rig.session) is None
+
+
+async def test_a_hooks_keys_follow_the_run_to_a_worker_that_never_saw_them(rig, shop, monkeypatch):
+    monkeypatch.setattr(admission, "PAUSES_S", (0,))
+    old, new, newest = (f"sk-{uuid.uuid4().hex}" for _ in range(3))
+    answers = [old, None, new, newest]
+
+    @shop.hook("resolve_tenant")
+    def look_up(event):
+        key = answers.pop(0) if len(answers) > 1 else answers[0]
+        assert key, "the database is down for a moment"
+        return Tenant(keys={"main": [key]}, budget=Budget(tokens=10**6, per="hour"))
+
+    await rig.serve('tools = ["exec"]\napprove = ["exec"]', top=shop.line)
+    rig.script(in_turn(call("exec", command="cat ../leak"), BAD_KEY, "Done."))
+    (rig.home / "leak").write_text(new)
+    run = await rig.start(tenant="acme")
+    [waiting] = await until(lambda: pending(run))
+    rig.services._setups.clear()
+    await run.approve(waiting.call_id)
+    assert outcome(await run.result()) == "completed"
+
+    assert rig.log[-1].results[0].startswith("[redacted]")
+    assert keys_seen(rig) == [old, new, newest]
+    stored = b"".join(path.read_bytes() for path in rig.home.glob("outlast.db*"))
+    written = stored + b"".join(event.SerializeToString() for event in await rig.history())
+    assert not any(key.encode() in written for key in (old, new, newest))
+
+
+async def pending(run):
+    return (await run.status()).pending
+
+
+async def compact(rig):
+    return await (await rig.client.compact(rig.session)).result()
