@@ -1,19 +1,27 @@
 """Outlast runs an LLM agent's turn to its end, on Temporal."""
 
-from outlast.client import Client, Run, RunInfo, Timeline, events
-from outlast.contracts.request import Image, Request, ToolSpec
-from outlast.contracts.result import Error, Failure, PendingCall, Result, Status, Usage
-from outlast.errors import (
-    ConfigError,
-    InvalidRequest,
-    NotFound,
-    OutlastError,
-    SessionBusy,
-    StoreError,
-    TemporalUnreachable,
-)
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from outlast.client import Client, Run, RunInfo, Timeline, events
+    from outlast.contracts.request import Image, Request, ToolSpec
+    from outlast.contracts.result import Error, Failure, PendingCall, Result, Status, Usage
+    from outlast.errors import (
+        ConfigError,
+        InvalidRequest,
+        NotFound,
+        OutlastError,
+        SessionBusy,
+        StoreError,
+        TemporalUnreachable,
+    )
+    from outlast.tools.contract import ToolContext, ToolError
+    from outlast.tools.functions import tool
+    from outlast.worker.agent import Agent
+    from outlast.worker.worker import Worker
 
 __all__ = [
+    "Agent",
     "Client",
     "ConfigError",
     "Error",
@@ -32,7 +40,35 @@ __all__ = [
     "StoreError",
     "TemporalUnreachable",
     "Timeline",
+    "ToolContext",
+    "ToolError",
     "ToolSpec",
     "Usage",
+    "Worker",
     "events",
+    "tool",
 ]
+
+# Each name is imported at its first use, so that a command or a workflow does not load the whole worker.
+_HOMES = {
+    "client": "Client Run RunInfo Timeline events",
+    "contracts.request": "Image Request ToolSpec",
+    "contracts.result": "Error Failure PendingCall Result Status Usage",
+    "errors": "ConfigError InvalidRequest NotFound OutlastError SessionBusy StoreError TemporalUnreachable",
+    "tools.contract": "ToolContext ToolError",
+    "tools.functions": "tool",
+    "worker.agent": "Agent",
+    "worker.worker": "Worker",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names.split():
+                # Not importlib, which would go around the import hook of Temporal's workflow sandbox.
+                return getattr(__import__(f"outlast.{module}", fromlist=[name]), name)
+        raise AttributeError(f"module 'outlast' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -5,6 +5,8 @@ import re
 import tomllib
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -54,14 +56,26 @@ def load_config() -> Config:
 class ConfigFile:
     """Reads the file at every use, so that a change holds at once, but parses it only when it differs."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+        *,
+        agents: Mapping[str, Table] | None = None,
+    ) -> None:
+        """`source` is a path, or a mapping in place of a file. `agents` are sections that code defines."""
+        self._table = deepcopy(dict(source)) if isinstance(source, Mapping) else None
+        self._agents = agents or {}
+        self._named_by = "OUTLAST_CONFIG" if _variable("OUTLAST_CONFIG") else None
         self.path = config_path()
-        self._parsed: tuple[tuple[str, list[Path]], Config] | None = None
+        if source is not None and not isinstance(source, Mapping):
+            self.path, self._named_by = Path(source).expanduser().absolute(), "`config`"
+        self.local_url = _variable(LOCAL_URL)
+        self._parsed: tuple[object, Config] | None = None
 
     def read(self) -> Config:
-        source = self._text(), added_keys()
+        source = self._text(), added_keys(), self.local_url
         if self._parsed is None or self._parsed[0] != source:
-            self._parsed = source, self._parse(*source)
+            self._parsed = source, self._parse(*source[:2])
         return self._parsed[1]
 
     def with_added_keys(self, paths: list[Path]) -> Config:
@@ -69,11 +83,13 @@ class ConfigFile:
         return self._parse(self._text(), paths)
 
     def _text(self) -> str:
+        if self._table is not None:
+            return ""
         try:
             return self.path.read_text(encoding="utf-8-sig")
         except FileNotFoundError:
-            if _variable("OUTLAST_CONFIG"):
-                raise ConfigError(f"OUTLAST_CONFIG names {self.path}, which does not exist.") from None
+            if self._named_by:
+                raise ConfigError(f"{self._named_by} names {self.path}, which does not exist.") from None
             return ""
         except UnicodeDecodeError:
             raise ConfigError(f"{self.path} is not UTF-8 text. Save it again as UTF-8.") from None
@@ -81,23 +97,24 @@ class ConfigFile:
             raise ConfigError(f"{self.path} cannot be read: {error.strerror}.") from None
 
     def _parse(self, text: str, added_keys: list[Path]) -> Config:
+        place, folder = (self.path, self.path.parent) if self._table is None else ("`config`", Path.cwd())
         try:
-            table = _folded(tomllib.loads(text), "the file")
-            table["providers"] = _providers(table, added_keys)
-            table["agents"] = _agents(table)
-            context = {"folder": self.path.parent}
+            table = _folded(tomllib.loads(text) if self._table is None else deepcopy(self._table), "the file")
+            table["providers"] = _providers(table, added_keys, self.local_url)
+            table["agents"] = _agents(table, self._agents, self.local_url)
+            context = {"folder": folder}
             if len(table["agents"]) > 1:  # first, or its mistakes are blamed on each agent that inherits them
                 default = {"agents": {"default": table["agents"]["default"]}}
                 TypeAdapter(dict[str, dict[str, AgentSettings]]).validate_python(default, context=context)
             return Config.model_validate(table, context=context)
         except ValidationError as error:
-            raise ConfigError(f"{self.path}: {explain(error)}") from None
+            raise ConfigError(f"{place}: {explain(error)}") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise ConfigError(
                 f"{self.path} is not valid TOML: {error}{_pasting_hint(text, str(error))}"
             ) from None
         except ValueError as error:
-            raise ConfigError(f"{self.path}: {error}") from None
+            raise ConfigError(f"{place}: {error}") from None
 
 
 def _pasting_hint(text: str, error: str) -> str:
@@ -132,7 +149,7 @@ def _sections(table: Table, name: str) -> dict[str, Table]:
     return {key: _folded(section, f"{name}.{key}") for key, section in sections.items()}
 
 
-def _providers(table: Table, added_keys: list[Path]) -> dict[str, Table]:
+def _providers(table: Table, added_keys: list[Path], local_url: str) -> dict[str, Table]:
     providers = _sections(table, "providers")
     for name, usual in known.KNOWN.items():
         section = providers.setdefault(name, {})
@@ -143,10 +160,10 @@ def _providers(table: Table, added_keys: list[Path]) -> dict[str, Table]:
             variables += usual.key_variables  # so that an error can name the one to set
         section.setdefault("keys", [{"env": each} for each in variables[:1]])
     clouds.add_clouds(providers)
-    if url := _variable(LOCAL_URL):
+    if local_url:
         window = Local.model_validate(table.get("local", {})).context_window
         model = {"context_window": window, "price": {"input": 0, "output": 0}}
-        providers.setdefault("local", {"base_url": url, "models": {"default": model}})
+        providers.setdefault("local", {"base_url": local_url, "models": {"default": model}})
     for path in added_keys:
         if path.parent.name in providers:
             _add_key(providers[path.parent.name].setdefault("keys", []), path)
@@ -164,11 +181,16 @@ def _add_key(keys: object, path: Path) -> None:
         keys.append({"name": path.stem, **source})
 
 
-def _agents(table: Table) -> dict[str, Table]:
+def _agents(table: Table, in_code: Mapping[str, Table], local_url: str) -> dict[str, Table]:
     agents = _sections(table, "agents")
+    for name, section in in_code.items():
+        if name in agents:
+            raise ValueError(f"agents.{name} is also defined in code; rename one of them, or remove it")
+        # What an agent in code may do is all written there.
+        agents[name] = {"tools": [], "approve": []} | section
     default = agents.pop("default", {})
     agents = {"default": default} | {name: _inheriting(agent, default) for name, agent in agents.items()}
-    if routes := _routes_at_hand(table["providers"]):
+    if routes := _routes_at_hand(table["providers"]) or [LOCAL_MODEL] * bool(local_url):
         for agent in agents.values():
             if "model" not in agent:
                 agent["model"] = routes[0]
@@ -185,11 +207,11 @@ def _inheriting(agent: Table, default: Table) -> Table:
 
 
 def _routes_at_hand(providers: dict[str, Table]) -> list[str]:
-    """The default models of the well-known providers that have a key, else the local model."""
+    """The default models of the well-known providers that have a key."""
     routes = []
     for name, usual in known.KNOWN.items():
         unset = [[{"env": each}] for each in usual.key_variables if not _variable(each)]
         keys = providers[name]["keys"]
         if (keys and keys not in unset) or (not usual.key_variables and _variable(usual.url_variable)):
             routes.append(f"{name}/{usual.default_model}")
-    return routes or ([LOCAL_MODEL] if _variable(LOCAL_URL) else [])
+    return routes

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from outlast.config import config_path
+from outlast.config import Config, config_path
 from outlast.config.loading import LOCAL_URL, added_keys_folder
 from outlast.local import environment
 from outlast.local.loopback import HOST
@@ -32,6 +32,15 @@ def ensure_up(say: Say = quiet) -> Addresses:
             state.settled_for = fingerprint
             state.save()
     return _services(state.services["server"])
+
+
+def ensure_server(config: Config, say: Say = quiet) -> tuple[Addresses, str | None]:
+    """Starts the server and no worker. Also returns the local model's URL, if the config needs that."""
+    from outlast.local.startup import bring_up_without_worker
+
+    with changing(say) as state:
+        local_url = bring_up_without_worker(state, config, say)
+    return _services(state.services["server"]), local_url
 
 
 def running() -> Addresses | None:

@@ -42,6 +42,17 @@ def bring_up(state: State, say: Say) -> None:
         state.retire("model")
 
 
+def bring_up_without_worker(state: State, config: Config, say: Say) -> str | None:
+    """For a program that has a worker of its own. Returns the local model's URL, if it needs that."""
+    before = dict(state.services)
+    _server(state, say)
+    model = _model(state, config.local, say) if wants_local_model(config, inherited=set()) else None
+    if state.services != before:  # the background worker, if there is one, may have to follow
+        state.settled_for = None
+        state.save()
+    return llama.url(model.ports[0]) if model else None
+
+
 def wants_local_model(config: Config, inherited: set[str]) -> bool:
     """`config` was read in the caller's environment; the worker also has the `inherited` variables."""
     if "local" in config.providers:

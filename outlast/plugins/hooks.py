@@ -2,27 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
+from outlast.contracts.hook_events import BeforeToolCall as BeforeToolCall
+from outlast.contracts.hook_events import Deps
+from outlast.contracts.hook_events import Event as Event
 from outlast.contracts.request import Request
 from outlast.contracts.result import Result
 from outlast.tools.contract import ToolOutput
 
 
 @dataclass(frozen=True)
-class Event:
-    session: str
-    run: str
-    agent: str
-    origin: Mapping[str, Any]
-    tenant: str | None = field(default=None, kw_only=True)
-
-    guards: ClassVar[bool] = False
-    """A hook that raises, or does not answer in time, counts as `Deny`."""
-
-
-@dataclass(frozen=True)
-class BeforeRun(Event):
+class BeforeRun(Event[Deps]):
     """Return `Deny` to refuse the request, before anything is stored or spent."""
 
     guards = True
@@ -30,7 +21,7 @@ class BeforeRun(Event):
 
 
 @dataclass(frozen=True)
-class ResolveTenant(Event):
+class ResolveTenant(Event[Deps]):
     """Return a `Tenant` with its keys and budget, or None to leave it to the config."""
 
     guards = True
@@ -38,20 +29,11 @@ class ResolveTenant(Event):
 
 
 @dataclass(frozen=True)
-class BeforeModelResolve(Event):
+class BeforeModelResolve(Event[Deps]):
     """Return `"provider/model"` to use that one first."""
 
     request: Request
     model: str | None
-
-
-@dataclass(frozen=True)
-class BeforeToolCall(Event):
-    """Return `Deny` to stop the call. A hook that raises stops it too."""
-
-    guards = True
-    tool: str
-    arguments: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -61,20 +43,20 @@ class Deny:
 
 
 @dataclass(frozen=True)
-class AfterToolCall(Event):
+class AfterToolCall(Event[Deps]):
     tool: str
     arguments: Mapping[str, Any]
     output: ToolOutput
 
 
 @dataclass(frozen=True)
-class BeforeCompaction(Event):
+class BeforeCompaction(Event[Deps]):
     trigger: str
     tokens_before: int
 
 
 @dataclass(frozen=True)
-class AfterCompaction(Event):
+class AfterCompaction(Event[Deps]):
     trigger: str
     tokens_before: int
     tokens_after: int
@@ -82,12 +64,12 @@ class AfterCompaction(Event):
 
 
 @dataclass(frozen=True)
-class RunEnded(Event):
+class RunEnded(Event[Deps]):
     result: Result
 
 
 @dataclass(frozen=True)
-class HeartbeatAlert(Event):
+class HeartbeatAlert(Event[Deps]):
     """A heartbeat poll was answered with more than `HEARTBEAT_OK`."""
 
     text: str

@@ -1,42 +1,87 @@
 """Loads plugins into a worker, and calls their hooks."""
 
 import asyncio
-import inspect
 import logging
 import pkgutil
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from functools import partial
 from importlib.metadata import entry_points
-from typing import Any
 
 from outlast.errors import ConfigError
 from outlast.harnesses.registry import Registry
 from outlast.plugins.hooks import Deny, Event
+from outlast.plugins.placement import Placement
 from outlast.plugins.registration import Plugin
 from outlast.secrets.redaction import redact
 from outlast.tools.toolbox import Toolbox
+from outlast.tools.user_code import HOOK_TIMEOUT_S, UserLoop
 
 ENTRY_POINT_GROUP = "outlast.plugins"
-HOOK_TIMEOUT_S = 30
 
 log = logging.getLogger(__name__)
 
 
 class PluginHost:
-    def __init__(self, harnesses: Registry, toolbox: Toolbox) -> None:
+    """Plugins are imported on the user's thread, where what they open as they load is later used.
+
+    The engine's thread reads `loaded` and `failed` meanwhile, so they are replaced and never changed.
+    """
+
+    def __init__(self, harnesses: Registry, toolbox: Toolbox, placement: Placement | None = None) -> None:
         self._harnesses, self._toolbox = harnesses, toolbox
+        self._placement = placement or Placement(UserLoop())
         self.loaded: dict[str, Plugin] = {}
         """By the entry point or module that each came from."""
         self.failed: dict[str, str] = {}
+        self._tried: set[str] = set()
+
+    async def start(self, given: Iterable[Plugin], names: Iterable[str]) -> None:
+        """Only a plugin that code has given stops the worker if it cannot be added."""
+
+        async def start() -> None:
+            self.load_installed()
+            self.load_modules(names)
+            for plugin in given:
+                try:
+                    self.add(plugin)
+                except ValueError as error:
+                    raise ConfigError(f"Cannot add {plugin.id}: {error}. Rename one of the two.") from None
+
+        await self._placement.loop.run("the import of a plugin", start)
+
+    def add(self, plugin: Plugin, source: str | None = None) -> None:
+        """Adds all of it or nothing, and raises ValueError if a name is taken."""
+        if plugin in self.loaded.values():
+            return
+        if (source := source or plugin.id) in self.loaded:
+            raise ValueError(f"the plugin id {source!r} is taken")
+        tools = [
+            tool for tool in plugin.tools if all(tool not in each.tools for each in self.loaded.values())
+        ]
+        self._toolbox.check_new(tools)
+        self._harnesses.add(*map(self._placement.harness, plugin.harnesses))
+        self._toolbox.add([self._placement.tool(tool) for tool in tools])
+        self.loaded = self.loaded | {source: plugin}
 
     def load_installed(self) -> None:
         for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda each: each.name):
             self._load(entry.name, entry.load)
 
     def load_modules(self, names: Iterable[str]) -> None:
-        for name in names:
-            if name not in self.loaded and name not in self.failed:
-                self._load(name, partial(pkgutil.resolve_name, name))
+        for name in self.untried(names):
+            self._load(name, partial(pkgutil.resolve_name, name))
+
+    def untried(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self._tried]
+
+    async def load(self, names: Sequence[str]) -> None:
+        """`load_modules`, for the engine's thread."""
+
+        async def load() -> None:
+            self.load_modules(names)
+
+        if self.untried(names):
+            await self._placement.loop.run("the import of a plugin", load)
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:
@@ -58,15 +103,16 @@ class PluginHost:
 
     async def answers(self, event: Event) -> AsyncIterator[object]:
         """Calls each hook in turn, and yields what it returns."""
-        for plugin in list(self.loaded.values()):
+        for plugin in self.loaded.values():
             for kind, hook in plugin.hooks:
                 if not isinstance(event, kind):
                     continue
+                name = f"the {kind.__name__} hook of plugin {plugin.id}"
                 try:
-                    answer = await asyncio.wait_for(_call(hook, event), HOOK_TIMEOUT_S)
+                    async with asyncio.timeout(HOOK_TIMEOUT_S):
+                        answer = await self._placement.hook(name, hook)(event)
                 except Exception:
-                    log.exception("a hook of plugin %s failed on %s", plugin.id, kind.__name__)
-                    # A guard that breaks must not let the call through.
+                    log.exception("%s failed", name)
                     answer = Deny(f"plugin {plugin.id} could not check it") if kind.guards else None
                 if answer is not None:
                     yield answer
@@ -77,15 +123,8 @@ class PluginHost:
             plugin = found if isinstance(found, Plugin) else getattr(found, "plugin", None)
             if not isinstance(plugin, Plugin):
                 raise TypeError("it has no `plugin = Plugin(...)`")
-            if plugin not in self.loaded.values():
-                self._toolbox.check_new(plugin.tools)  # first, so that a plugin is added whole or not at all
-                self._harnesses.add(*plugin.harnesses)
-                self._toolbox.add(plugin.tools)
-                self.loaded[name] = plugin
+            self.add(plugin, name)
         except (Exception, SystemExit) as error:
-            self.failed[name] = redact(f"{type(error).__name__}: {error}")[:300]
+            self.failed = self.failed | {name: redact(f"{type(error).__name__}: {error}")[:300]}
             log.error("plugin %s failed to load: %s", name, self.failed[name])
-
-
-async def _call(hook: Callable[[Any], Any], event: Event) -> object:
-    return await (hook(event) if inspect.iscoroutinefunction(hook) else asyncio.to_thread(hook, event))
+        self._tried.add(name)

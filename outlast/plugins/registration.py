@@ -9,6 +9,7 @@ from outlast.plugins.hooks import HOOKS, Event
 from outlast.tools.contract import Tool
 
 Hook = TypeVar("Hook", bound=Callable[[Any], Any])
+AnyTool = TypeVar("AnyTool", bound=Tool)
 
 
 class Plugin:
@@ -24,7 +25,7 @@ class Plugin:
         harness.plugin_id = self.id
         self.harnesses.append(harness)
 
-    def add_tool(self, tool: Tool) -> Tool:
+    def add_tool(self, tool: AnyTool) -> AnyTool:
         """Also works as a decorator, above `@tool`."""
         self.tools.append(tool)
         return tool

@@ -1,34 +1,47 @@
 """What a tool is."""
 
+import asyncio
+import logging
+import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Generic, Literal, cast
 
+from outlast.contracts.hook_events import BeforeToolCall, Deps
 from outlast.contracts.request import Image, ToolSpec
 from outlast.contracts.sandbox import Sandbox
+from outlast.tools import user_code
 
 MAX_OUTPUT_CHARS = 200_000
 """The most that is stored of one result. The model is shown a share of that."""
 
+Approval = bool | Callable[[BeforeToolCall], object]
+"""Whether a call waits for a person. A function may be plain or async."""
+
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
-class ToolContext:
-    """What a tool is told of its call."""
+class ToolContext(Generic[Deps]):
+    """What a tool is told of its call. The defaults are for tests: `ToolContext(deps=FakeShop())`."""
 
-    session: str
-    run: str
-    agent: str
-    idempotency_key: str
+    session: str = "test"
+    run: str = "test@1"
+    agent: str = "default"
+    idempotency_key: str = field(default_factory=lambda: str(uuid.uuid4()))
     """The same on every try of this call, and on no other call."""
-    workspace: Path
-    timeout_s: float
+    workspace: Path = field(default_factory=Path.cwd)
+    timeout_s: float = 300
     origin: Mapping[str, Any] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The worker's variables without any key, for child processes."""
     tenant: str | None = None
     sandbox: Sandbox | None = None
     """Where `exec` runs its commands. A function tool runs outside it."""
+    deps: Deps = field(default=cast(Deps, None), kw_only=True, repr=False)
+    """What the worker was given as `deps`."""
 
 
 @dataclass(frozen=True)
@@ -53,3 +66,15 @@ class Tool:
     """None takes the agent's `timeouts.tool`."""
     if_unknown: Literal["tell_model", "fail"] = "tell_model"
     """What follows when its worker dies and nobody knows whether it took effect."""
+    approve: Approval = field(default=False, kw_only=True)
+
+    async def needs_approval(self, call: BeforeToolCall) -> bool:
+        """When `approve` fails or takes too long, a person decides."""
+        if not callable(self.approve):
+            return self.approve
+        try:
+            async with asyncio.timeout(user_code.HOOK_TIMEOUT_S):
+                return bool(await user_code.call(partial(self.approve, call)))
+        except Exception:
+            log.exception("`approve` of tool %s failed, so the call waits for approval", self.spec.name)
+            return True

@@ -1,13 +1,25 @@
 """Makes a tool from a typed Python function."""
 
-import asyncio
-import contextvars
 import inspect
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+import re
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any, Literal, get_type_hints, overload
+from types import UnionType
+from typing import (
+    Annotated,
+    Any,
+    Generic,
+    Literal,
+    ParamSpec,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    overload,
+)
 
 from pydantic import (
     BaseModel,
@@ -23,13 +35,28 @@ from pydantic_core import to_json
 
 from outlast.contracts.base import Timeout, explain
 from outlast.contracts.request import ToolSpec
-from outlast.tools.contract import Tool, ToolContext, ToolError, ToolOutput
+from outlast.tools import user_code
+from outlast.tools.contract import Approval, Tool, ToolContext, ToolError, ToolOutput
 
-Function = Callable[..., Any]
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_ARGS_SECTION = re.compile(r"(?im)^(?:args|arguments|parameters): *\n((?:\n*[ \t].*\n)+)\n*")
+_ARGS_ENTRY = re.compile(r"(?m)^(\w+) *(?:\(.*?\))? *:(.*(?:\n+[ \t].*)*)")
+
+
+@dataclass(frozen=True)
+class FunctionTool(Tool, Generic[P, R]):
+    """A tool that can still be called as the function that it was made from."""
+
+    function: Callable[P, R] = field(kw_only=True)
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
 
 
 @overload
-def tool(function: Function, /) -> Tool: ...
+def tool(function: Callable[P, R], /) -> FunctionTool[P, R]: ...
 @overload
 def tool(
     *,
@@ -37,42 +64,46 @@ def tool(
     idempotent: bool = False,
     timeout: float | str | None = None,
     if_unknown: Literal["tell_model", "fail"] = "tell_model",
-) -> Callable[[Function], Tool]: ...
+    approve: Approval = False,
+) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
 def tool(
-    function: Function | None = None,
+    function: Callable[P, R] | None = None,
     /,
     *,
     name: str | None = None,
     idempotent: bool = False,
     timeout: float | str | None = None,
     if_unknown: Literal["tell_model", "fail"] = "tell_model",
-) -> Tool | Callable[[Function], Tool]:
+    approve: Approval = False,
+) -> FunctionTool[P, R] | Callable[[Callable[P, R]], FunctionTool[P, R]]:
     """Decorates a function, plain or async. The model is shown its docstring and its parameters.
 
     A parameter annotated `ToolContext` is given the call's context instead. The function returns text,
     a `ToolOutput`, or anything that can be JSON. A plain function runs in a thread, which neither a
     timeout nor an abort can stop.
+
+    `approve` makes a call wait for a person: always, or when this function of the call says so.
     """
     if function is not None and not callable(function):
         raise TypeError('@tool takes its options by keyword, as in @tool(name="send_invoice")')
     if if_unknown not in ("tell_model", "fail"):
         raise ValueError(f'if_unknown is {if_unknown!r}; give "tell_model" or "fail"')
+    if not isinstance(approve, bool) and not callable(approve):
+        raise TypeError(f"approve is {approve!r}; give True, or a function of the call")
     timeout_s = None if timeout is None else TypeAdapter(Timeout).validate_python(timeout)
 
-    def decorate(function: Function) -> Tool:
-        call = _TypedCall(function)
-        spec = ToolSpec(
-            name=name or function.__name__, description=inspect.getdoc(function) or "", parameters=call.schema
-        )
-        return Tool(spec, call.run, idempotent=idempotent, timeout_s=timeout_s, if_unknown=if_unknown)
+    def decorate(function: Callable[P, R]) -> FunctionTool[P, R]:
+        call = TypedCall(function)
+        spec = ToolSpec(name=name or function.__name__, description=call.description, parameters=call.schema)
+        return FunctionTool(spec, call, idempotent, timeout_s, if_unknown, approve=approve, function=function)
 
     return decorate if function is None else decorate(function)
 
 
-class _TypedCall:
+class TypedCall:
     """Calls a function with JSON arguments, converted to the types that it declares."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._context_parameters: list[str] = []
         hints = get_type_hints(function, include_extras=True)
@@ -83,7 +114,7 @@ class _TypedCall:
                 raise TypeError(
                     f"tool {function.__name__}: `{parameter}` must be one named parameter with a type"
                 )
-            if hints[name] in (ToolContext, ToolContext | None):
+            if _is_context(hints[name]):
                 self._context_parameters.append(name)
             else:
                 # Under an alias, since a model reserves names such as `json`, `copy` and `schema`.
@@ -100,20 +131,24 @@ class _TypedCall:
                 "use plain types, dataclasses or pydantic models"
             ) from error
         del self.schema["title"]
+        self.description, notes = _without_args(inspect.getdoc(function) or "")
+        for name in notes.keys() & self.schema["properties"].keys():
+            self.schema["properties"][name].setdefault("description", notes[name])
 
-    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolOutput:
+    async def __call__(
+        self, arguments: dict[str, Any], context: ToolContext, caller: user_code.Caller = user_code.call
+    ) -> ToolOutput:
         try:
             typed = self._arguments.model_validate_json(to_json(arguments))
         except ValidationError as error:
             raise ToolError(f"Invalid arguments: {explain(error)}") from None
-        call = partial(
-            self._function,
-            **{field.removeprefix("argument_"): value for field, value in typed},
-            **dict.fromkeys(self._context_parameters, context),
+        result = await caller(
+            partial(
+                self._function,
+                **{name.removeprefix("argument_"): value for name, value in typed},
+                **dict.fromkeys(self._context_parameters, context),
+            )
         )
-        result = call() if inspect.iscoroutinefunction(call) else await _in_own_thread(call)
-        if inspect.isawaitable(result):
-            result = await result
         if isinstance(result, ToolOutput):
             return result
         # The work is done by now, so an odd value in its result must not turn it into a failure.
@@ -128,18 +163,18 @@ class _WithoutTitles(GenerateJsonSchema):
         return False
 
 
-async def _in_own_thread(call: Callable[[], Any]) -> Any:
-    """Not in the loop's small pool, where slow tools would starve the store and delay the worker's exit."""
-    outcome: Future[Any] = Future()
+def _is_context(hint: object) -> bool:
+    if get_origin(hint) in (Union, UnionType):
+        return any(map(_is_context, get_args(hint)))
+    return (get_origin(hint) or hint) is ToolContext
 
-    def work() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(call())
-            except (SystemExit, StopIteration) as error:  # neither may pass through an asyncio future
-                outcome.set_exception(ToolError(f"The tool stopped with {error!r}."))
-            except BaseException as error:
-                outcome.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), name="tool", daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+def _without_args(docstring: str) -> tuple[str, Mapping[str, str]]:
+    """Splits off an `Args:` section, as what it says of each parameter."""
+    if not (section := _ARGS_SECTION.search(docstring + "\n")):
+        return docstring, {}
+    entries = _ARGS_ENTRY.findall(textwrap.dedent(section[1]))
+    if not entries:  # prose, which the model should still read
+        return docstring, {}
+    rest = docstring[: section.start()] + docstring[section.end() :]
+    return rest.strip(), {name: " ".join(note.split()) for name, note in entries}

@@ -29,13 +29,19 @@ class Toolbox:
 
     def add(self, tools: Sequence[Tool]) -> None:
         self.check_new(tools)
-        self._tools |= {tool.spec.name.lower(): tool for tool in tools}
+        # A new dict, since plugins are loaded on another thread than the one that reads it.
+        self._tools = self._tools | {tool.spec.name.lower(): tool for tool in tools}
+
+    def at_hand(self, names: Iterable[str], servers: Mapping[str, McpServer]) -> bool:
+        """Whether `named` would answer without waiting for an MCP server."""
+        needed = {_server_of(name, servers) for name in map(str.lower, names) if name not in self._tools}
+        return all(self._mcp.at_hand(server, servers[server]) for server in needed if server)
 
     async def named(self, names: Iterable[str], servers: Mapping[str, McpServer]) -> dict[str, Tool]:
         """A name is a tool's, an MCP server's for all its tools, or `server__tool` for one of them."""
         found: list[Tool] = []
         for name in (each.lower() for each in names):
-            server = next((each for each in servers if name == each or name.startswith(f"{each}__")), None)
+            server = _server_of(name, servers)
             if name in self._tools:
                 found.append(self._tools[name])
             elif server:
@@ -50,6 +56,10 @@ class Toolbox:
 
     async def aclose(self) -> None:
         await self._mcp.aclose()
+
+
+def _server_of(name: str, servers: Iterable[str]) -> str | None:
+    return next((each for each in servers if name == each or name.startswith(f"{each}__")), None)
 
 
 def _one_of(tools: Sequence[Tool], name: str) -> Tool:

@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-import signal
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
+import httpx
 from temporalio.api.common.v1 import Payload
 from temporalio.client import Client
 from temporalio.common import RawValue
@@ -18,36 +19,47 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from outlast.activities.attempt import Attempts
 from outlast.activities.auth_profile import AuthProfiles
+from outlast.activities.checkup import Checkups
 from outlast.activities.compaction import Compactions
 from outlast.activities.finish import Records
-from outlast.activities.heartbeat import Heartbeats
 from outlast.activities.prepare import Preparation
+from outlast.activities.schedules import ScheduledSteps
 from outlast.activities.services import Services
 from outlast.activities.sessions import SessionSteps
 from outlast.activities.slow import Echo, slow
 from outlast.activities.supervision import Supervision
 from outlast.activities.tool import Tools
-from outlast.client import connection
-from outlast.config import Config, ConfigFile
-from outlast.config.loading import NO_MODEL
+from outlast.config import Config
+from outlast.config.last_good import LastGoodConfig
 from outlast.contracts import names
-from outlast.errors import ConfigError
 from outlast.harnesses.builtin import Builtin
 from outlast.harnesses.registry import Registry
 from outlast.plugins.host import PluginHost
+from outlast.plugins.placement import Placement
+from outlast.plugins.registration import Plugin
 from outlast.providers import catalogue, transport
 from outlast.secrets.keys import Keys
 from outlast.store import Store, store_url
-from outlast.telemetry import logs
 from outlast.telemetry import settings as telemetry
 from outlast.tools.toolbox import Toolbox
-from outlast.worker.schedules import HeartbeatSchedule
-from outlast.workflows.heartbeat import HeartbeatPoll
+from outlast.worker.schedules import Schedules
+from outlast.workflows.checkup import Checkup
 from outlast.workflows.queue import SessionQueue
+from outlast.workflows.retention import RetentionSweep
 from outlast.workflows.run import AgentRun
+from outlast.workflows.schedules import HeartbeatPoll, ScheduledRun
 from outlast.workflows.sessions import SessionCompact, SessionEdit
 
-WORKFLOWS = [AgentRun, SessionQueue, SessionCompact, SessionEdit, HeartbeatPoll]
+WORKFLOWS = [
+    AgentRun,
+    SessionQueue,
+    SessionCompact,
+    SessionEdit,
+    HeartbeatPoll,
+    ScheduledRun,
+    RetentionSweep,
+    Checkup,
+]
 WATCHERS = 10_000
 
 log = logging.getLogger("outlast.worker")
@@ -72,23 +84,66 @@ RUNNER = SandboxedWorkflowRunner(
 )
 
 
+@dataclass(frozen=True)
+class Parts:
+    """What a worker is made from."""
+
+    temporal: Client
+    task_queue: str
+    config_file: LastGoodConfig
+    placement: Placement
+    plugins: Sequence[Plugin] = ()
+    new_http_client: Callable[[], httpx.AsyncClient] = transport.new_client
+    drain_s: float | None = None
+    """In place of the config's."""
+
+
 @asynccontextmanager
-async def open_services() -> AsyncIterator[Services]:
-    config_file = ConfigFile()
-    config = config_file.read()
-    if not any(agent.model for agent in config.agents.values()):
-        raise ConfigError(NO_MODEL)
+async def serving(parts: Parts) -> AsyncIterator[Services]:
+    """Works while the block lasts, and then lets the steps that it has begun finish."""
+    client, task_queue = _own_client(parts.temporal), parts.task_queue
+    async with open_services(parts) as services, open_observers(services, client) as observers:
+        config = services.config_file.read()
+        if parts.drain_s is not None:
+            config = config.but(worker=config.worker.but(drain=parts.drain_s))
+        workers = build_workers(client, task_queue, services, config, observers)
+        async with asyncio.TaskGroup() as running:
+            for worker in workers:
+                running.create_task(worker.run())
+            watching = running.create_task(parts.placement.loop.report_blocking())
+            scheduling = running.create_task(Schedules(client, task_queue).follow(services.config_file.read))
+            log.info("worker ready", extra={"fields": {"task_queue": task_queue}})
+            yield services
+            log.info("draining")
+            scheduling.cancel()
+            await asyncio.gather(*(worker.shutdown() for worker in workers))
+            watching.cancel()
+
+
+def _own_client(given: Client) -> Client:
+    """On the same connection and with the same codec, but with none of what the user's workers need."""
+    settings = given.config(active_config=True)
+    return Client(
+        given.service_client,
+        namespace=given.namespace,
+        data_converter=replace(given.data_converter, payload_converter_class=Tolerant),
+        header_codec_behavior=settings["header_codec_behavior"],
+    )
+
+
+@asynccontextmanager
+async def open_services(parts: Parts) -> AsyncIterator[Services]:
+    config = parts.config_file.read()
     async with AsyncExitStack() as stack:
         store = Store(store_url(config))
         stack.callback(store.close)
-        http = await stack.enter_async_context(transport.new_client())
+        http = await stack.enter_async_context(parts.new_http_client())
         harnesses, toolbox = Registry(Builtin(http)), Toolbox()
         stack.push_async_callback(harnesses.dispose)
         stack.push_async_callback(toolbox.aclose)
-        services = Services(
-            config_file, store, http, Keys(slow), harnesses, toolbox, PluginHost(harnesses, toolbox)
-        )
-        services.plugins.load_installed()
+        plugins = PluginHost(harnesses, toolbox, parts.placement)
+        await plugins.start(parts.plugins, config.plugins)
+        services = Services(parts.config_file, store, http, Keys(slow), harnesses, toolbox, plugins)
         await services.config()
         catalogue.load()
         yield services
@@ -108,27 +163,23 @@ async def open_observers(services: Services, client: Client) -> AsyncIterator[li
 def build_workers(
     client: Client, task_queue: str, services: Services, config: Config, observers: Sequence[Interceptor] = ()
 ) -> list[Worker]:
-    """One for each lane. The first also runs the workflows, and their short steps."""
+    """One for each task queue. The first also runs the workflows."""
     attempts, tools, compactions = Attempts(services), Tools(services), Compactions(services)
     preparation, records, sessions = Preparation(services), Records(services), SessionSteps(services)
-    heartbeats = Heartbeats(services)
+    scheduled = ScheduledSteps(services)
+    # Local activities as a rule. One that has something slow to do runs on the watch queue instead.
     short_steps: list[Callable[..., Any]] = [
         *(preparation.prepare, preparation.steer, AuthProfiles(services).auth_profile),
         *(tools.screen_call, tools.settle_call, tools.collect_child),
         *(compactions.plan_compaction, compactions.commit_compaction),
         *(records.decision, records.remember, records.record, records.finish),
         *(sessions.if_busy, sessions.edit_session),
-        *(heartbeats.plan_poll, heartbeats.raise_alert),
+        *(scheduled.plan_firing, scheduled.plan_poll, scheduled.raise_alert, scheduled.find_idle),
+        Checkups(services).report,
     ]
     interceptors = [Echo(), Supervision(config.worker.stream_interval), *observers]
 
-    def lane(
-        name: str,
-        slots: int,
-        *activities: Callable[..., Any],
-        drain_s: float = config.worker.drain,
-        **more: Any,
-    ) -> Worker:
+    def worker(name: str, slots: int, *activities: Callable[..., Any], **more: Any) -> Worker:
         return Worker(
             client,
             task_queue=name,
@@ -137,13 +188,13 @@ def build_workers(
             # Each open poll of a frozen worker swallows a task, which then waits for its heartbeat timeout.
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             interceptors=interceptors,
-            graceful_shutdown_timeout=timedelta(seconds=drain_s),
+            graceful_shutdown_timeout=timedelta(seconds=config.worker.drain),
             max_heartbeat_throttle_interval=timedelta(seconds=0.1),
             **more,
         )
 
     return [
-        lane(
+        worker(
             task_queue,
             config.lanes.models,
             attempts.attempt,
@@ -152,35 +203,34 @@ def build_workers(
             workflow_runner=RUNNER,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         ),
-        lane(names.tool_lane(task_queue), config.lanes.tools, tools.tool),
-        lane(
+        worker(names.tool_lane(task_queue), config.lanes.tools, tools.tool),
+        worker(
             names.compaction_lane(task_queue),
             config.lanes.compactions,
             compactions.summarise,
             attempts.harness_compaction,
         ),
-        lane(names.watch_lane(task_queue), WATCHERS, sessions.await_session, *short_steps, drain_s=0),
+        worker(
+            names.watch_lane(task_queue),
+            WATCHERS,
+            sessions.await_session,
+            *short_steps,
+        ),
     ]
 
 
 async def serve() -> None:
-    """Works until SIGTERM or SIGINT, and then lets the steps that it has begun finish."""
+    """Works until SIGTERM or SIGINT."""
+    import signal
+
+    from outlast import Worker as Own
+    from outlast.client import connection
+    from outlast.telemetry import logs
+
     logs.configure()
     stop = asyncio.Event()
-    async with open_services() as services, AsyncExitStack() as stack:
-        client, task_queue = await connection.connect(converter=CONVERTER), connection.task_queue()
-        observers = await stack.enter_async_context(open_observers(services, client))
-        workers = build_workers(client, task_queue, services, services.config_file.read(), observers)
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with asyncio.TaskGroup() as running:
-            for worker in workers:
-                running.create_task(worker.run())
-            scheduling = running.create_task(
-                HeartbeatSchedule(client, task_queue).follow(services.config_file)
-            )
-            log.info("worker ready", extra={"fields": {"task_queue": task_queue}})
-            await stop.wait()
-            log.info("draining")
-            scheduling.cancel()
-            await asyncio.gather(*(worker.shutdown() for worker in workers))
+    LastGoodConfig().read()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with Own(await connection.connect()):
+        await stop.wait()

@@ -8,14 +8,13 @@ import sys
 import uuid
 from asyncio.subprocess import PIPE
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from outlast import Client
-from outlast.client import connection
+from outlast import Client, Worker
 from outlast.client.lookup import events
 from outlast.contracts.names import session_workflow
-from outlast.worker import assembly
 
 STARTER = [sys.executable, str(Path(__file__).parents[2] / "starter.py")]
 KEYS = {f"{name.upper()}_KEY_{n}": f"sk-{name}-secret-{n}" for name in ("main", "spare") for n in (1, 2, 3)}
@@ -35,6 +34,11 @@ async def until(condition, seconds=60):
             if value := await value if inspect.isawaitable(value) else value:
                 return value
             await asyncio.sleep(0.02)
+
+
+class WithoutDrain(Worker):
+    async def _parts(self):
+        return replace(await super()._parts(), drain_s=0)
 
 
 class Rig:
@@ -75,22 +79,17 @@ class Rig:
             ]
         (self.home / "outlast.toml").write_text("\n".join([*lines, more, ""]))
 
-    async def serve(self, *arguments, **settings):
-        """Runs a worker in this process, after `configure` if there is anything to pass to that."""
+    async def serve(self, *arguments, agents=(), plugins=(), deps=None, **settings):
+        """Runs a worker in this process, after `configure` if there is anything to pass to that.
+
+        Its services belong to the worker's own thread: `self.worker.engine.run` calls them there.
+        """
         if arguments or settings:
             self.configure(*arguments, **settings)
-        self.services = await self._stack.enter_async_context(assembly.open_services())
+        worker = WithoutDrain(task_queue=self.client.task_queue, agents=agents, plugins=plugins, deps=deps)
+        self.worker = await self._stack.enter_async_context(worker)
+        self.services = worker.engine.value
         self.store = self.services.store
-        config = self.services.config_file.read()
-        config = config.but(worker=config.worker.but(drain=0))
-        temporal = await connection.connect(converter=assembly.CONVERTER)
-        workers = assembly.build_workers(temporal, self.client.task_queue, self.services, config)
-        running = [asyncio.create_task(each.run()) for each in workers]
-
-        async def stop():
-            await asyncio.gather(*(each.shutdown() for each in workers), *running)
-
-        self._stack.push_async_callback(stop)
 
     async def spawn_worker(self):
         """Runs a worker as a process of its own, which a test can kill."""

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from outlast.tools.contract import ToolContext, ToolError, ToolOutput
 from outlast.tools.functions import tool
+from outlast.tools.user_code import Exited
 from tests.tools.support import context_in
 
 CONTEXT = context_in(Path())
@@ -77,7 +78,7 @@ async def test_plain_functions_never_wait_for_a_thread() -> None:
 
 
 async def test_a_function_that_exits_does_not_end_the_worker() -> None:
-    with pytest.raises(ToolError, match="SystemExit"):
+    with pytest.raises(Exited, match="SystemExit"):
         await tool(name="leave")(lambda: sys.exit(2)).run({}, CONTEXT)
 
 

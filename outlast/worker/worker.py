@@ -1,0 +1,124 @@
+"""The worker, for a user's own service and for `outlast worker`."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import AsyncExitStack
+from typing import Any, Self
+
+import temporalio.client
+
+from outlast.activities.services import Services
+from outlast.client import Client, connection
+from outlast.config import ConfigFile
+from outlast.config.last_good import LastGoodConfig
+from outlast.errors import ConfigError
+from outlast.local import embedded
+from outlast.plugins.placement import Placement
+from outlast.plugins.registration import Plugin
+from outlast.tools.user_code import UserLoop
+from outlast.worker import assembly
+from outlast.worker.agent import Agent, as_in_a_file
+from outlast.worker.engine import Elsewhere, on_own_thread
+from outlast.worker.health import Vitals
+
+log = logging.getLogger("outlast.worker")
+
+
+class Worker:
+    """Runs agents inside this process, for as long as an `async with` block lasts. Leaving it drains.
+
+    Args:
+        temporal: Your own Temporal client. By default it connects as `Client.connect()` does, and starts
+            the embedded server if no other is configured.
+        agents: They add to those of the config.
+        config: A path, or a mapping with the file's keys. By default, the usual file.
+        plugins: They add to those that are installed, and those that the config names.
+        deps: What tools and hooks get as `deps`. Async ones run on the event loop that enters the worker.
+        task_queue: By default OUTLAST_TASK_QUEUE, else "outlast". On the embedded server that name gets
+            "-library" added, since the worker that `outlast run` leaves there does not know your agents.
+    """
+
+    def __init__(
+        self,
+        temporal: temporalio.client.Client | None = None,
+        *,
+        agents: Iterable[Agent] = (),
+        config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+        plugins: Iterable[Plugin] = (),
+        deps: object = None,
+        task_queue: str | None = None,
+    ) -> None:
+        self._temporal, self._task_queue, self._deps = temporal, task_queue, deps
+        self._config = as_in_a_file(config)
+        agents, plugins = list(agents), list(plugins)
+        self._sections = _sections(agents)
+        self._plugins = [*plugins, _tools_of(agents)]
+        self._stack = AsyncExitStack()
+        self._running: tuple[Client, Elsewhere[Services]] | None = None
+
+    @property
+    def client(self) -> Client:
+        """For this worker's task queue."""
+        return self._entered()[0]
+
+    @property
+    def engine(self) -> Elsewhere[Services]:
+        """The worker's insides, for Outlast's own commands. Not part of the public interface."""
+        return self._entered()[1]
+
+    @property
+    def vitals(self) -> Vitals:
+        """For `outlast worker`'s probes. Not part of the public interface."""
+        return Vitals(self.engine.loop, self.client.temporal, self.engine.value.store)
+
+    async def __aenter__(self) -> Self:
+        if self._running:
+            raise RuntimeError("This Worker is already running.")
+        parts = await self._parts()
+        engine = await self._stack.enter_async_context(on_own_thread(assembly.serving(parts)))
+        self._running = Client(parts.temporal, task_queue=parts.task_queue), engine
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await self._stack.aclose()
+        finally:
+            self._running = None
+
+    def _entered(self) -> tuple[Client, Elsewhere[Services]]:
+        if not self._running:
+            raise RuntimeError("This Worker is not running. Use it inside `async with Worker(…) as worker:`.")
+        return self._running
+
+    async def _parts(self) -> assembly.Parts:
+        config_file = LastGoodConfig(self._config, agents=self._sections)
+        temporal, task_queue = self._temporal, connection.task_queue()
+        if temporal is None and not connection.configured_address():
+            config = ConfigFile(self._config, agents=self._sections).read()
+            server, local_url = await asyncio.to_thread(embedded.ensure_server, config, log.warning)
+            config_file.local_url = local_url or config_file.local_url
+            temporal, task_queue = await connection.connect(server.address), f"{task_queue}-library"
+        config_file.read()  # a mistake here is the likelier one, so it is named before Temporal is tried
+        return assembly.Parts(
+            temporal or await connection.connect(),
+            self._task_queue or task_queue,
+            config_file,
+            Placement(UserLoop(), self._deps),
+            self._plugins,
+        )
+
+
+def _sections(agents: Iterable[Agent]) -> dict[str, dict[str, Any]]:
+    sections: dict[str, dict[str, Any]] = {}
+    for agent in agents:
+        if sections.setdefault(agent.name, agent.section) is not agent.section:
+            raise ConfigError(f"Two agents are named {agent.name!r}. Rename one.")
+    return sections
+
+
+def _tools_of(agents: Iterable[Agent]) -> Plugin:
+    plugin = Plugin("agents in code")
+    plugin.tools += {id(tool): tool for agent in agents for tool in agent.tools}.values()
+    return plugin
