@@ -74,9 +74,8 @@ class Tenancy(Model):
     def without_shared_key(self, provider: Provider) -> Provider:
         if self.keys is None:
             return provider
-        headers = {
-            name: value for name, value in provider.headers.items() if name.lower() not in _KEY_HEADERS
-        }
+        carriers = {*_KEY_HEADERS, (provider.key_header or "").lower()}
+        headers = {name: value for name, value in provider.headers.items() if name.lower() not in carriers}
         return provider.but(headers=headers)
 
     def choose(self, routes: Sequence[str]) -> tuple[Self, list[str]]:
