@@ -20,7 +20,7 @@ FLAWS: dict[str, str] = {
     "reasoning_only": "The model reasoned but gave no answer.",
     "empty_response": "The model's reply was empty.",
     "invalid_output": "The answer does not match `output_schema`.",
-    CUT_SHORT: "The answer was cut off before its JSON was complete, so raise `max_output_tokens`.",
+    CUT_SHORT: "The answer was cut off before its JSON was complete.",
     LEAKED_CALL: "The model wrote a tool call as text, so nothing ran. Check its server's tool-call parser.",
 }
 
