@@ -81,7 +81,12 @@ def encode(call: Call, body: Json) -> bytes:
 
 
 def build_request(
-    endpoint: Endpoint, method: str, path: str, own_headers: Mapping[str, str], content: bytes = b""
+    endpoint: Endpoint,
+    method: str,
+    path: str,
+    own_headers: Mapping[str, str],
+    content: bytes = b"",
+    idle_s: float = CONNECT_S,
 ) -> httpx.Request:
     """A request to `path` under the endpoint, with the credentials where its provider wants them."""
     headers = httpx.Headers(_HEADERS)
@@ -93,7 +98,8 @@ def build_request(
         url = url.copy_merge_params(query)
     if endpoint.sign:
         headers.update(endpoint.sign(method, str(url), content))
-    return httpx.Request(method, url, headers=headers, content=content)
+    timeout = httpx.Timeout(idle_s, connect=min(idle_s, CONNECT_S)).as_dict()
+    return httpx.Request(method, url, headers=headers, content=content, extensions={"timeout": timeout})
 
 
 def _request(call: Call) -> httpx.Request:
@@ -107,11 +113,9 @@ def _request(call: Call) -> httpx.Request:
         if "model" in body:
             body["model"] = call.addressed_as
         content = encode(call, merged(body, endpoint.extra_body))
-        request = build_request(endpoint, "POST", endpoint.path or path, headers, content)
+        return build_request(endpoint, "POST", endpoint.path or path, headers, content, call.idle_s)
     except (httpx.InvalidURL, ValueError) as error:
         raise _unsendable(call, error) from None
-    request.extensions["timeout"] = httpx.Timeout(call.idle_s, connect=min(call.idle_s, CONNECT_S)).as_dict()
-    return request
 
 
 def _failure(reason: ProviderReason, message: str, idle: bool = False) -> ProviderError:
