@@ -21,6 +21,7 @@ from outlast.config import McpServer
 from outlast.content import images
 from outlast.contracts.request import Image
 from outlast.errors import ConfigError, InvalidRequest
+from outlast.network.environment import proxy_for
 from outlast.secrets.redaction import redact, remember
 from outlast.tools.contract import ToolError, ToolOutput
 from outlast.tools.mcp_messages import lenient
@@ -202,11 +203,15 @@ class Connection:
             headers["authorization"] = f"Bearer {self._values[settings.token_env]}"
         # No limit on reading: each call has its `timeouts.tool`.
         timeout = httpx2.Timeout(CONNECT_TIMEOUT_S, read=None)
-        direct = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
+        url = str(settings.url)
+        # Only HTTPS needs the certificates that the environment may name.
+        transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(url), trust_env=url.startswith("https:"))
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=timeout, mounts=direct) as http,
+            httpx2.AsyncClient(
+                headers=headers, timeout=timeout, transport=transport, trust_env=False
+            ) as http,
             streamable_http_client(
-                str(settings.url),
+                url,
                 http_client=http,
                 max_sse_event_size=MAX_EVENT_BYTES,
                 keep_open_on_network_error=True,
