@@ -6,6 +6,7 @@ import tomllib
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from contextvars import ContextVar
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -28,13 +29,16 @@ NO_MODEL = (
 
 Table = dict[str, Any]
 
+variables: ContextVar[Mapping[str, str]] = ContextVar("variables")
+"""Stands in for the environment, so that a test's worker sees none of the developer's settings."""
+
 
 def home() -> Path:
-    return Path(_variable("OUTLAST_HOME") or "~/.outlast").expanduser().absolute()
+    return Path(variable("OUTLAST_HOME") or "~/.outlast").expanduser().absolute()
 
 
 def config_path() -> Path:
-    return Path(_variable("OUTLAST_CONFIG") or home() / "outlast.toml").expanduser().absolute()
+    return Path(variable("OUTLAST_CONFIG") or home() / "outlast.toml").expanduser().absolute()
 
 
 def added_keys_folder() -> Path:
@@ -65,11 +69,11 @@ class ConfigFile:
         """`source` is a path, or a mapping in place of a file. `agents` are sections that code defines."""
         self._table = deepcopy(dict(source)) if isinstance(source, Mapping) else None
         self._agents = agents or {}
-        self._named_by = "OUTLAST_CONFIG" if _variable("OUTLAST_CONFIG") else None
+        self._named_by = "OUTLAST_CONFIG" if variable("OUTLAST_CONFIG") else None
         self.path = config_path()
         if source is not None and not isinstance(source, Mapping):
             self.path, self._named_by = Path(source).expanduser().absolute(), "`config`"
-        self.local_url = _variable(LOCAL_URL)
+        self.local_url = variable(LOCAL_URL)
         self._parsed: tuple[object, Config] | None = None
 
     def read(self) -> Config:
@@ -130,8 +134,8 @@ def _pasting_hint(text: str, error: str) -> str:
     return ""
 
 
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()
+def variable(name: str) -> str:
+    return variables.get(os.environ).get(name, "").strip()
 
 
 def _folded(table: object, place: str) -> Table:
@@ -154,11 +158,11 @@ def _providers(table: Table, added_keys: list[Path], local_url: str) -> dict[str
     for name, usual in known.KNOWN.items():
         section = providers.setdefault(name, {})
         section.setdefault("api", usual.api)
-        section.setdefault("base_url", known.base_url(name, _variable(usual.url_variable)))
-        variables = [each for each in usual.key_variables if _variable(each)]
+        section.setdefault("base_url", known.base_url(name, variable(usual.url_variable)))
+        names = [each for each in usual.key_variables if variable(each)]
         if not any(path.parent.name == name for path in added_keys):
-            variables += usual.key_variables  # so that an error can name the one to set
-        section.setdefault("keys", [{"env": each} for each in variables[:1]])
+            names += usual.key_variables  # so that an error can name the one to set
+        section.setdefault("keys", [{"env": each} for each in names[:1]])
     clouds.add_clouds(providers)
     if local_url:
         window = Local.model_validate(table.get("local", {})).context_window
@@ -210,8 +214,8 @@ def _routes_at_hand(providers: dict[str, Table]) -> list[str]:
     """The default models of the well-known providers that have a key."""
     routes = []
     for name, usual in known.KNOWN.items():
-        unset = [[{"env": each}] for each in usual.key_variables if not _variable(each)]
+        unset = [[{"env": each}] for each in usual.key_variables if not variable(each)]
         keys = providers[name]["keys"]
-        if (keys and keys not in unset) or (not usual.key_variables and _variable(usual.url_variable)):
+        if (keys and keys not in unset) or (not usual.key_variables and variable(usual.url_variable)):
             routes.append(f"{name}/{usual.default_model}")
     return routes
