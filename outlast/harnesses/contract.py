@@ -1,5 +1,6 @@
 """What a harness is: the runtime that makes an attempt."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -65,6 +66,9 @@ class Attempt:
     """Call it before anything that must not happen twice. A failure after that is not retried."""
     save_state: Callable[[Mapping[str, Any]], Awaitable[None]]
     """Stores JSON, such as a thread's id, that comes back as `session.state`."""
+    before_request: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
+    """Await it before each request of a turn that makes several, with the turn's usage so far given to
+    `call.on_usage`. It raises `ProviderError` once the tenant's budget is spent."""
     sandbox: Sandbox | None = None
     """Given only to a harness that `keeps_sandbox`."""
 

@@ -32,6 +32,7 @@ class Relay:
         self.was_cut = False
         self._http = http
         self._call = attempt.call
+        self._before_request = attempt.before_request
         self._began = False
         self._exchanges: set[asyncio.Task[None]] = set()
 
@@ -63,6 +64,7 @@ class Relay:
             writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
             self.failure, self._began = None, False
             try:
+                await self._before_request()
                 await self._pass_on(headers, body, writer)
             except ProviderError as error:
                 self.failure = error.diagnosis
@@ -112,6 +114,7 @@ class Relay:
             cache_read=read,
             cache_write=written,
         )
+        self._call.on_usage(self.usage)
         cut_by = (response.get("incomplete_details") or {}).get("reason")
         if cut_by == "content_filter":
             message = "The provider's content filter stopped the reply."
