@@ -14,6 +14,7 @@ from outlast.harnesses.codex import settings
 from outlast.harnesses.codex.relay import Relay
 from outlast.harnesses.codex.server import CodexError, app_server
 from outlast.harnesses.codex.thread import Thread
+from outlast.network.client import new_client
 from outlast.plugin import Attempt, Harness, HarnessSession, Query, Reply, Support, Text, home
 
 
@@ -56,7 +57,7 @@ class CodexHarness(Harness):
 
     @cached_property
     def _http(self) -> httpx.AsyncClient:
-        return httpx.AsyncClient(limits=httpx.Limits(max_connections=None))
+        return new_client()
 
     @asynccontextmanager
     async def _thread(self, attempt: Attempt) -> AsyncIterator[tuple[Thread, Relay]]:

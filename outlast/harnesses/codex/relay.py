@@ -16,7 +16,10 @@ from typing import Any, Self
 import httpx
 from httpx_sse import EventSource
 
+from outlast.errors import ConfigError
 from outlast.plugin import Attempt, Diagnosis, ProviderError, Usage, diagnose
+from outlast.providers.base import merged
+from outlast.providers.transport import build_request
 
 Event = dict[str, Any]
 
@@ -68,6 +71,8 @@ class Relay:
                 await self._pass_on(headers, body, writer)
             except ProviderError as error:
                 self.failure = error.diagnosis
+            except ConfigError as error:  # a proxy or certificate variable
+                self.failure = Diagnosis(reason="config", message=str(error))
             except (httpx.HTTPError, json.JSONDecodeError) as error:
                 self.failure = self._broken(error)
             if self.failure:
@@ -94,15 +99,12 @@ class Relay:
 
     def _request(self, from_codex: Mapping[str, str], body: bytes) -> httpx.Request:
         endpoint = self._call.endpoint
-        headers = httpx.Headers(
-            {name: each for name, each in from_codex.items() if name not in _NOT_PASSED_ON}
+        headers = {name: each for name, each in from_codex.items() if name not in _NOT_PASSED_ON}
+        if extra := {**({"model": endpoint.alias} if endpoint.alias else {}), **endpoint.extra_body}:
+            body = json.dumps(merged(json.loads(body), extra)).encode()
+        return build_request(
+            endpoint, "POST", "/responses", headers | endpoint.bearer, body, self._call.idle_s
         )
-        if endpoint.key:
-            headers["authorization"] = f"Bearer {endpoint.key}"
-        headers.update(endpoint.headers)
-        base = httpx.URL(endpoint.base_url)
-        url = base.copy_with(path=f"{base.path.rstrip('/')}/responses")
-        return self._http.build_request("POST", url, headers=headers, content=body, timeout=self._call.idle_s)
 
     def _account_for(self, response: Event) -> None:
         usage = response.get("usage") or {}
