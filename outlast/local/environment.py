@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 
 from outlast.config import Config, config_path, home
+from outlast.config.clouds import CLOUDS
 from outlast.config.known import KNOWN
 from outlast.config.loading import LOCAL_URL
 from outlast.contracts.names import TASK_QUEUE
@@ -23,6 +25,10 @@ def variables_of(config: Config) -> list[str]:
         names += [*known.key_variables, known.url_variable]
     for provider in config.providers.values():
         names += [key.env for key in provider.keys]
+    routed = {route.partition("/")[0] for agent in config.agents.values() for route in agent.routes}
+    for name, provider in config.providers.items():
+        if provider.cloud and name in routed:
+            names += chain(*CLOUDS[provider.cloud])
     for server in config.mcp.values():
         names += [*server.env, server.token_env]
     for agent in config.agents.values():
@@ -57,4 +63,8 @@ def merged(held: Environment, offered: Environment) -> dict[str, str]:
             kept.pop(known.url_variable, None)
         if known.url_variable in offered and offered[known.url_variable] != held.get(known.url_variable):
             kept = {name: value for name, value in kept.items() if name not in known.key_variables}
+    for names in (set(chain(*variables)) for variables in CLOUDS.values()):
+        # Half of one login and half of another would be neither.
+        if any(offered[name] != held.get(name) for name in names & offered.keys()):
+            kept = {name: value for name, value in kept.items() if name not in names}
     return kept | dict(offered)
