@@ -28,9 +28,6 @@ class ChatDecoder(Decoder):
         self._at_index: dict[str, Draft] = {}
         self._announced = False
         """A whole call's name came again: a mere repeat, unless new arguments follow."""
-        self._held = ""
-        self._in_think_tags: bool | None = None
-        """None until the start of the content has shown whether it is `<think>`."""
         self._unstreamed = list(_FIELDS)
         self._told: Json = {}
         """What whole messages have held so far."""
@@ -55,8 +52,6 @@ class ChatDecoder(Decoder):
     def reply(self) -> Reply:
         if self._refusal:
             self._finish("refusal", self._refusal)
-        if self._held:
-            self._write(self._single("reasoning" if self._in_think_tags else "text"), self._held)
         self._drop_repeats()
         return super().reply()
 
@@ -149,21 +144,6 @@ class ChatDecoder(Decoder):
                 draft.opaque["seal"] = {"signature": signature}
 
     def _read_text(self, text: str) -> None:
-        """A server without a reasoning parser leaves the reasoning at the start of the text, in tags."""
-        text, self._held = self._held + text, ""
-        if self._in_think_tags is None:
-            start = text.lstrip()
-            if "<think>".startswith(start) and len(text) < 100:
-                self._held = text
-                return
-            self._in_think_tags = start.startswith("<think>")
-            text = start.removeprefix("<think>") if self._in_think_tags else text
-        if self._in_think_tags:
-            thought, closed, text = text.partition("</think>")
-            if not closed:
-                thought, self._held = thought[: -len("</think")], thought[-len("</think") :]
-            self._write(self._single("reasoning"), thought)
-            self._in_think_tags = not closed
         if "reasoning" in self._singles and "text" not in self._singles:
             text = text.lstrip("\n")
         if text:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import ProviderReason, Usage
 from outlast.contracts.transcript import Part, Reasoning, Reply, Text, ToolCall
+from outlast.providers import thoughts
 from outlast.providers.answer_schemas import answer_schema
 from outlast.providers.base import Call, ProviderError, Switch
 from outlast.providers.loose import Json, as_count, as_text, clean, clean_within, parse, parse_all
@@ -81,7 +82,7 @@ class Decoder(ABC):
         """A finish reason came. Usage may yet follow."""
         self.ended = False
         """The end marker came. Nothing follows."""
-        self._on_text = on_text
+        self._watchers = thoughts.Hider(call, on_text)
         self._half_a_pair = ""
         self._drafts: list[Draft] = []
         self._cut_short = False
@@ -102,8 +103,9 @@ class Decoder(ABC):
         )
         if sum(isinstance(part, ToolCall) for part in parts) > MAX_CALLS:
             raise broken(f"The reply has more than {MAX_CALLS} tool calls.")
+        self._watchers.close()
         return Reply(
-            parts=parts,
+            parts=thoughts.separate(parts, self.call),
             model=self.call.route,
             api=self.call.endpoint.api,
             stop_reason="length" if self._cut_short else "end",
@@ -140,7 +142,7 @@ class Decoder(ABC):
         elif draft.kind == "text":
             piece = self._half_a_pair + piece
             self._half_a_pair = piece[-1] if "\ud800" <= piece[-1] <= "\udbff" else ""
-            self._on_text(clean(piece.removesuffix(self._half_a_pair)))
+            self._watchers.write(clean(piece.removesuffix(self._half_a_pair)))
 
     def _grow(self, characters: int) -> None:
         self.size += characters
