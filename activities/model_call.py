@@ -106,6 +106,7 @@ class ModelCall:
             messages,
             tuning=tuning,
             idle_s=self.setup.agent.timeouts.idle,
+            on_usage=self.bill.note,
         )
 
     async def _renew_given_key(self) -> bool:
@@ -113,8 +114,8 @@ class ModelCall:
         if not isinstance(before := self.source, GivenKey):
             return False
         self.services.forget(self.ask.run)
-        profiles = (await self.services.setup(self.ask.run)).profiles(self.provider)
-        self.source = next(each.source for each in profiles if each.id == self.ask.profile)
+        self.profiles = (await self.services.setup(self.ask.run)).profiles(self.provider)
+        self.source = next(each.source for each in self.profiles if each.id == self.ask.profile)
         return self.source != before
 
     async def make(self, call: Callable[[], Awaitable[Reply]], timeout_s: float) -> Reply:

@@ -20,6 +20,7 @@ from outlast.runs.setup import Setup
 from outlast.secrets.redaction import redact, redact_model
 from outlast.store.owners import tenant_for
 from outlast.store.transcripts import SessionState
+from outlast.telemetry import logs
 
 REMEMBERED_WARNINGS = 32
 
@@ -34,6 +35,7 @@ class Preparation(Activities):
         run, request = begin.run, begin.request
         # First, or another tenant could ask for a result by its id.
         run = run.but(tenant=await tenant_for(self.store.database, run.session, request))
+        logs.about_run(run)
         state = await take_over(self.store, run.session, run.token)
         if result := await self.store.runs.result(run.name):
             return Prepared(result=result)

@@ -113,7 +113,7 @@ class Lifecycle:
         checked_session(self._ref.session)
         begin = _beginning(self._ref, given) if self._prompted else Begin(run=self._ref)
         self._ref = self._ref.but(tenant=begin.request.tenant if begin.request else None)
-        prepared = await steps.local(PREPARE, begin, "prepare", PREPARE_TIMEOUT_S)
+        prepared = await steps.local(PREPARE, begin.but(run=self._ref), "prepare", PREPARE_TIMEOUT_S)
         if not (plan := prepared.plan):
             assert prepared.result
             return prepared.result
