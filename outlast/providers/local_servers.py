@@ -7,14 +7,17 @@ import ipaddress
 import re
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import httpx
+from pydantic_core import to_json
 
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.transcript import Reply
 from outlast.providers.base import Endpoint, ProviderError
 from outlast.providers.loose import Json, as_count, as_object, as_objects, as_text, parse
+from outlast.providers.transport import build_request
 
 ANSWER_WAIT_S = 2
 REMEMBERED_S = 60
@@ -66,18 +69,20 @@ def is_local(endpoint: Endpoint) -> bool:
     return bool(re.fullmatch(r"[^.]+|.*\.(local|localhost|internal|lan|svc)", endpoint.host))
 
 
-def refuse_if_cut(reply: Reply, served: ServedWindow | None) -> Reply:
+def refuse_if_cut(reply: Reply, served: ServedWindow | None) -> None:
     """A prompt that fills the window to the last token was cut to fit."""
     if not (served and served.cuts_silently and reply.usage.prompt == served.tokens):
-        return reply
+        return
     message = f"The server cut the prompt to its window of {served.tokens} tokens. {OLLAMA_CURE}"
     raise ProviderError(Diagnosis(reason="context_overflow", message=message, usage=reply.usage))
 
 
 class _Server:
     def __init__(self, http: httpx.AsyncClient, endpoint: Endpoint, model: str) -> None:
-        self._http, self._endpoint, self._model = http, endpoint, model
-        self._root = httpx.URL(endpoint.base_url)
+        self._http, self._model = http, model
+        url = httpx.URL(endpoint.base_url)
+        root = url.copy_with(path=url.path.rstrip("/").removesuffix("/v1") or "/")
+        self._endpoint = replace(endpoint, base_url=str(root))
 
     async def window(self, load_wait_s: float) -> ServedWindow | None:
         if is_ollama(self._endpoint) or "models" in await self._ask("/api/ps"):
@@ -127,11 +132,10 @@ class _Server:
 
     async def _ask(self, path: str, body: Json | None = None, wait_s: float = ANSWER_WAIT_S) -> Json:
         """Empty when the server has no such path."""
-        url = self._root.copy_with(path=self._root.path.rstrip("/").removesuffix("/v1") + path)
-        headers = self._endpoint.bearer | dict(self._endpoint.headers)
+        method, content = ("POST", to_json(body)) if body else ("GET", b"")
         with suppress(ValueError):
-            response = await self._http.request(
-                "POST" if body else "GET", url, json=body, headers=headers, timeout=wait_s
-            )
+            request = build_request(self._endpoint, method, path, self._endpoint.bearer, content)
+            request.extensions["timeout"] = httpx.Timeout(wait_s, connect=ANSWER_WAIT_S).as_dict()
+            response = await self._http.send(request)
             return as_object(parse(response.text)) if response.is_success else {}
         return {}

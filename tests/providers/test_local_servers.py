@@ -92,4 +92,4 @@ def test_an_answer_to_a_prompt_that_ollama_cut_is_refused():
     full = Reply(usage=Usage(input=4096))
     with pytest.raises(ProviderError, match="OLLAMA_CONTEXT_LENGTH"):
         refuse_if_cut(full, ServedWindow(4096, cuts_silently=True))
-    assert refuse_if_cut(full, ServedWindow(8192, cuts_silently=True)) is full
+    refuse_if_cut(full, ServedWindow(8192, cuts_silently=True))
