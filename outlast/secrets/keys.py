@@ -152,7 +152,7 @@ class Keys:
     async def learn(self, config: Config) -> None:
         """Makes every key within reach known to redaction, also those that no run has used yet."""
         variables = [name for usual in KNOWN.values() for name in usual.key_variables]
-        variables += [server.token_env for server in config.mcp.values() if server.token_env]
+        variables += [name for server in config.mcp.values() for name in server.header_variables]
         routed = {route.partition("/")[0] for agent in config.agents.values() for route in agent.routes}
         # Only if used, since `env` may well pass a cloud's credentials on to an agent's commands.
         clouds = {each.cloud for name, each in config.providers.items() if each.cloud and name in routed}
