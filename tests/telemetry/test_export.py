@@ -6,10 +6,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ALWAYS_ON
 from temporalio.service import RPCError, RPCStatusCode
 
+from outlast.activities import setup_builder
 from outlast.activities.telemetry import Telemetry
 from outlast.errors import StoreError
 from outlast.telemetry.run_spans import RunSpans
-from outlast.workflows import calls
 from tests.support.provider import Refuse, Say, call, in_turn, rate_limit
 from tests.support.rig import KEYS, until
 
@@ -25,12 +25,12 @@ def callers_span(sampler=ALWAYS_ON):
 
 
 async def test_a_failed_over_run_has_one_trace_its_metrics_and_its_log(rig, collector):
-    rig.configure('fallbacks = ["spare/small"]\ntools = ["exec"]', keys=2)
+    rig.configure('fallbacks = ["spare/small"]\ntools = ["exec"]', keys=2, more="[tenants.acme]")
     refusals = Refuse(401, f"Invalid API key: {KEY}"), rate_limit(600)
     rig.script(in_turn(*refusals, call("exec", command="echo private-output"), "A private answer."))
     process = await rig.spawn_worker()
     with callers_span() as (trace, caller):
-        result = await rig.run("A private prompt.")
+        result = await rig.run("A private prompt.", tenant="acme")
     process.terminate()
     assert await process.wait() == 0
 
@@ -41,6 +41,7 @@ async def test_a_failed_over_run_has_one_trace_its_metrics_and_its_log(rig, coll
     assert {(s.trace, s.service, s.attributes["outlast.run"]) for s in collector.spans} == {
         (trace, "outlast", result.run)
     }
+    assert {span.attributes["outlast.tenant"] for span in collector.spans} == {"acme"}
     [run], chats = collector.named("invoke_agent"), collector.named("chat")
     assert all(run.start <= each.start <= each.end <= run.end for each in collector.spans)
     assert [(c.attributes["outlast.profile"], c.attributes.get("error.type")) for c in chats] == [
@@ -81,6 +82,7 @@ async def test_a_failed_over_run_has_one_trace_its_metrics_and_its_log(rig, coll
     lines = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
     own = [line for line in lines if (line.get("session"), line.get("run")) == (rig.session, result.run)]
     assert (own[0]["message"], own[-1]["message"]) == ("run begins", "run completed")
+    assert {line["tenant"] for line in own} == {"acme"}
     assert [line["failure"]["reason"] for line in own if "failure" in line] == ["auth", "rate_limit"]
     assert all({"time", "level", "logger", "message"} <= line.keys() for line in lines)
     assert KEY not in log
@@ -107,7 +109,7 @@ async def test_a_queued_prompt_and_its_sub_agent_stay_in_their_callers_trace(
 async def test_a_trace_goes_on_across_continue_as_new_and_workers_with_no_span_doubled(
     rig, collector, exporting_worker, monkeypatch
 ):
-    monkeypatch.setattr(calls, "LONG_HISTORY", 12)
+    monkeypatch.setattr(setup_builder, "LONG_HISTORY", 12)
     rig.configure('tools = ["ls", "exec"]\napprove = ["exec"]')
     rig.script(in_turn(call("ls"), call("ls"), call("exec", command="true"), "Done."))
     with callers_span() as (_, caller):
