@@ -71,6 +71,10 @@ class Tenancy(Model):
     def may_use(self, route: str) -> bool:
         return self.keys is None or bool(self.keys.get(route.partition("/")[0]))
 
+    def scoped(self, route: str) -> str:
+        """The name under which to keep what a provider said of a route, since that can depend on the key."""
+        return route if self.keys is None else f"{route} @{self.name}"
+
     def without_shared_key(self, provider: Provider) -> Provider:
         if self.keys is None:
             return provider
