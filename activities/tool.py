@@ -188,7 +188,9 @@ def _result_key(ref: CallRef) -> str:
 
 
 def _task(run: RunRef, setup: Setup, call: ToolCall) -> Request:
-    inherited = handed_down(setup.overrides, setup.agent)
+    inherited = handed_down(setup.overrides, setup.agent) | {
+        "sandbox": setup.sandbox and setup.sandbox.limits
+    }
     task = delegate.task(call.arguments, setup.agent_name, str(run.name), setup.origin, inherited)
     return task.but(workspace=setup.workspace) if task.agent in setup.confined else task
 
@@ -200,6 +202,7 @@ def _context(run: RunRef, ref: CallRef, setup: Setup) -> ToolContext:
         workspace=Path(setup.workspace),
         timeout_s=ref.timeout_s,
         environment=environment_without_keys(setup.agent.env),
+        sandbox=setup.sandbox,
     )
 
 
