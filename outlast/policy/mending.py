@@ -103,7 +103,7 @@ def _correct_call(state: Recovery, objection: str) -> NextStep | None:
 
 def _cap_to_afford(state: Recovery, affordable: int) -> NextStep | None:
     lowered = lower_output_cap(state, int(affordable * CAP_SHARE))
-    warning = f"The credit for {state.current} is low, so the output cap was lowered to what it covers."
+    warning = f"The credit for {state.route} is low, so the output cap was lowered to what it covers."
     return lowered and replace(lowered, warning=warning)
 
 
@@ -119,7 +119,7 @@ def _other_thinking(state: Recovery, stated: tuple[Thinking, ...] | None) -> Nex
         if other not in refused:
             mended = state.noting(refused_thinking=refused).tuned(thinking=other)
             why = f"think at level {other}" if other else "send no thinking level"
-            return NextStep(mended, "mend", why, warning=thinking_warning(state.current, refused[0], other))
+            return NextStep(mended, "mend", why, warning=thinking_warning(state.route, refused[0], other))
     return None
 
 
