@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from outlast.tools.functions import tool
     from outlast.worker.agent import Agent
     from outlast.worker.worker import Worker
+    from outlast.workflows.child import run_as_child
 
 __all__ = [
     "Agent",
@@ -46,6 +47,7 @@ __all__ = [
     "Usage",
     "Worker",
     "events",
+    "run_as_child",
     "tool",
 ]
 
@@ -59,6 +61,7 @@ _HOMES = {
     "tools.functions": "tool",
     "worker.agent": "Agent",
     "worker.worker": "Worker",
+    "workflows.child": "run_as_child",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -93,29 +93,31 @@ def tool(
     timeout_s = None if timeout is None else TypeAdapter(Timeout).validate_python(timeout)
 
     def decorate(function: Callable[P, R]) -> FunctionTool[P, R]:
-        call = TypedCall(function)
-        spec = ToolSpec(name=name or function.__name__, description=call.description, parameters=call.schema)
-        return FunctionTool(spec, call, idempotent, timeout_s, if_unknown, approve=approve, function=function)
+        signature = Signature(function)
+        spec = ToolSpec(
+            name=name or function.__name__, description=signature.description, parameters=signature.schema
+        )
+        run = TypedCall(function, signature)
+        return FunctionTool(spec, run, idempotent, timeout_s, if_unknown, approve=approve, function=function)
 
     return decorate if function is None else decorate(function)
 
 
-class TypedCall:
-    """Calls a function with JSON arguments, converted to the types that it declares."""
+class Signature:
+    """What a model is told of a function, and how its JSON arguments become the declared types."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._context_parameters: list[str] = []
+    def __init__(self, function: Callable[..., Any], *, skip_self: bool = False) -> None:
+        self.context_parameters: list[str] = []
         hints = get_type_hints(function, include_extras=True)
         fields: dict[str, Any] = {}
-        for name, parameter in inspect.signature(function).parameters.items():
+        for name, parameter in list(inspect.signature(function).parameters.items())[skip_self:]:
             by_name = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
             if not by_name or name not in hints:
                 raise TypeError(
                     f"tool {function.__name__}: `{parameter}` must be one named parameter with a type"
                 )
             if _is_context(hints[name]):
-                self._context_parameters.append(name)
+                self.context_parameters.append(name)
             else:
                 # Under an alias, since a model reserves names such as `json`, `copy` and `schema`.
                 default = ... if parameter.default is parameter.empty else parameter.default
@@ -135,20 +137,26 @@ class TypedCall:
         for name in notes.keys() & self.schema["properties"].keys():
             self.schema["properties"][name].setdefault("description", notes[name])
 
-    async def __call__(
-        self, arguments: dict[str, Any], context: ToolContext, caller: user_code.Caller = user_code.call
-    ) -> ToolOutput:
+    def typed(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """By name, in the order of the parameters, and with the defaults filled in."""
         try:
             typed = self._arguments.model_validate_json(to_json(arguments))
         except ValidationError as error:
             raise ToolError(f"Invalid arguments: {explain(error)}") from None
-        result = await caller(
-            partial(
-                self._function,
-                **{name.removeprefix("argument_"): value for name, value in typed},
-                **dict.fromkeys(self._context_parameters, context),
-            )
-        )
+        return {name.removeprefix("argument_"): value for name, value in typed}
+
+
+class TypedCall:
+    """The `run` of a function's tool."""
+
+    def __init__(self, function: Callable[..., Any], signature: Signature) -> None:
+        self._function, self._signature = function, signature
+
+    async def __call__(
+        self, arguments: dict[str, Any], context: ToolContext, caller: user_code.Caller = user_code.call
+    ) -> ToolOutput:
+        given = self._signature.typed(arguments) | dict.fromkeys(self._signature.context_parameters, context)
+        result = await caller(partial(self._function, **given))
         if isinstance(result, ToolOutput):
             return result
         # The work is done by now, so an odd value in its result must not turn it into a failure.

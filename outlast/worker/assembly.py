@@ -22,6 +22,7 @@ from outlast.activities.auth_profile import AuthProfiles
 from outlast.activities.checkup import Checkups
 from outlast.activities.compaction import Compactions
 from outlast.activities.finish import Records
+from outlast.activities.pacing import Pacing
 from outlast.activities.prepare import Preparation
 from outlast.activities.schedules import ScheduledSteps
 from outlast.activities.services import Services
@@ -170,6 +171,7 @@ def build_workers(
     # Local activities as a rule. One that has something slow to do runs on the watch queue instead.
     short_steps: list[Callable[..., Any]] = [
         *(preparation.prepare, preparation.steer, AuthProfiles(services).auth_profile),
+        Pacing(services).pace,
         *(tools.screen_call, tools.settle_call, tools.collect_child),
         *(compactions.plan_compaction, compactions.commit_compaction),
         *(records.decision, records.remember, records.record, records.finish),
