@@ -5,12 +5,14 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from functools import partial
 from typing import NoReturn
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from outlast.activities.billing import Bill
+from outlast.activities.pacing import Traffic
 from outlast.activities.services import Services
 from outlast.contracts.base import Model
 from outlast.contracts.calls import Diagnosis
@@ -73,6 +75,7 @@ class ModelCall:
         self.bill = Bill(self.store, setup, ask, self.cost)
         self._fingerprint = ""
         self._began = time.time()
+        self._traffic = Traffic(setup, ask)
 
     async def earlier(self) -> Outcome | None:
         """What an earlier try of this activity stored before it was lost."""
@@ -107,6 +110,7 @@ class ModelCall:
             tuning=tuning,
             idle_s=self.setup.agent.timeouts.idle,
             on_usage=self.bill.note,
+            on_limits=self._traffic.hear,
         )
 
     async def _renew_given_key(self) -> bool:
@@ -119,9 +123,12 @@ class ModelCall:
         return self.source != before
 
     async def make(self, call: Callable[[], Awaitable[Reply]], timeout_s: float) -> Reply:
-        self._began = time.time()
         try:
-            async with asyncio.timeout(timeout_s) as limit:
+            async with (
+                self._traffic.calling(self.services.calls_under_way),
+                asyncio.timeout(timeout_s) as limit,
+            ):
+                self._began = time.time()
                 return redact_model(await call())
         except asyncio.CancelledError:
             await self.bill.charge_apart(self.bill.usage)
@@ -167,10 +174,14 @@ class ModelCall:
     ) -> Replied:
         assert outcome.replied
         usage, stands = outcome.replied.usage, None
-        more = [self.bill.charge(usage), forgiving(self.ask, self._began)]
+        more: list[Work[object]] = [
+            self.bill.charge(usage),
+            forgiving(self.ask, self._began),
+            partial(self._traffic.succeeded, usage=usage),
+        ]
         try:
             stands = await self._commit(outcome, bodies, [*more, *also])
-            return stands
+            return stands.but(paced=self._traffic.paced)
         finally:
             if stands is not outcome.replied:
                 await self.bill.charge_apart(usage)
@@ -193,9 +204,13 @@ class ModelCall:
             bool(self.source.command if self.source else self.settings.cloud)
             or (diagnosis.reason == "auth" and await self._renew_given_key())
         )
+        fleet = await self.store.database.write(partial(self._traffic.failed, diagnosis=diagnosis))
         fault = Fault(
+            **fleet._asdict(),
             diagnosis=diagnosis,
-            keys=await self._blame(diagnosis, spared=refreshable and diagnosis.reason == "auth"),
+            keys=await self._blame(
+                diagnosis, spared=fleet.slowed or (refreshable and diagnosis.reason == "auth")
+            ),
             cost=self.cost(diagnosis.usage),
             sizes=seen.sizes(await self.window(), diagnosis) if seen else None,
             refreshable=refreshable,

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 
 from temporalio import activity
 
@@ -18,6 +19,7 @@ from outlast.errors import ConfigError, InvalidRequest
 from outlast.policy import corrections, flaws
 from outlast.runs.setup import Setup
 from outlast.secrets.redaction import redact, redact_model
+from outlast.store import fleet
 from outlast.store.owners import tenant_for
 from outlast.store.transcripts import SessionState
 from outlast.telemetry import logs
@@ -42,21 +44,21 @@ class Preparation(Activities):
         resumed = begin.resume and await resumption(self.store, run, begin.resume)
         request = resumed.request if resumed else request
         setup, cuts = await self._setup(run, request, state)
-        if resumed:
-            setup = setup.but(plan=setup.plan.but(resumes=resumed.earlier.run))
+        routes = setup.plan.routes
+        paced = any(setup.limits(route)[1] for route in routes)
+        setup = setup.but(plan=setup.plan.but(paced=paced, resumes=resumed and resumed.earlier.run))
         bodies = [resumed.mark] if resumed else await _opening(request, setup) if request else []
         warned = (*state.warned, *cuts)[-REMEMBERED_WARNINGS:]
         setup, length = await self.store.runs.begin(
             run, setup, bodies, request and redact_model(request), agent=setup.agent_name, warned=warned
         )
-        log.info(
-            "run begins", extra={"fields": {"routes": setup.plan.routes, **setup.plan.selection.model_dump()}}
-        )
+        log.info("run begins", extra={"fields": {"routes": routes, **setup.plan.selection.model_dump()}})
         for cut in cuts:
             log.warning(cut)
         return Prepared(
             plan=self.services.keep(run, setup).plan,
             ref=run.but(store=self.store.database.id, length=length),
+            paced=await self.store.database.read(lambda db: fleet.any_in_force(db, routes, time.time())),
             replay_invalid=bool(resumed and resumed.earlier.replay_invalid),
         )
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
 import httpx
@@ -21,6 +21,7 @@ from outlast.providers.clouds.endpoints import Endpoints
 from outlast.runs.setup import Setup
 from outlast.secrets.keys import Keys
 from outlast.store import Store
+from outlast.store.fleet import Gate
 from outlast.store.transcripts import Live
 from outlast.tools.toolbox import Toolbox
 
@@ -41,6 +42,7 @@ class Services:
     endpoints: Endpoints = field(default_factory=Endpoints)
     connection_slots: dict[tuple[str, int], asyncio.Semaphore] = field(default_factory=dict)
     """For each provider with a `max_concurrency`."""
+    calls_under_way: Counter[Gate] = field(default_factory=Counter)
     _setups: OrderedDict[str, Setup] = field(default_factory=OrderedDict)
 
     @property

@@ -1,4 +1,4 @@
-"""Records a history of each kind of run that tests/histories lacks.
+"""Records what tests/histories lacks for this release: a history of each kind of run, and a small store.
 
 python -m scripts.record_histories
 """
@@ -7,22 +7,38 @@ import asyncio
 import json
 import os
 import socket
+import sqlite3
 import tempfile
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 from outlast import Client
 from outlast.contracts.messages import Edit
 from outlast.contracts.names import queue_workflow
+from outlast.local.server import TUNING
+from outlast.store.database import RELEASE
 from tests.conftest import pytest_configure as forget_the_environment
 from tests.runs.test_pauses import LOOKUP, pending
-from tests.support.provider import BAD_KEY, OUTAGE, Provider, Say, call, in_turn, overflow, rate_limit
+from tests.support.provider import (
+    BAD_KEY,
+    NO_CREDIT,
+    OUTAGE,
+    Provider,
+    Refuse,
+    Say,
+    call,
+    in_turn,
+    overflow,
+    rate_limit,
+)
 from tests.support.rig import KEYS, Rig, until
 from tests.support.servers import Temporal
 
-FOLDER = Path(__file__).parents[1] / "tests" / "histories"
+FOLDER = Path(__file__).parents[1] / "tests" / "histories" / f"release_{RELEASE}"
 HANG = Say(then="hang")
+PLAN = "I'll read the report first, then I'll fix the totals."
+SHORT_HISTORIES = "--dynamic-config-value=limit.historyCount.suggestContinueAsNew=20"
 
 # Each plays one kind of run. The session's latest execution is recorded, unless it returns another.
 
@@ -76,9 +92,63 @@ async def steered(rig):
 
 async def continued(rig):
     rig.configure('tools = ["ls"]')
-    rig.script(in_turn(call("ls"), "Done."))
-    with patch("outlast.activities.setup_builder.LONG_HISTORY", 12):
-        await rig.run()
+    rig.script(in_turn(call("ls"), call("ls"), "Done."))
+    await rig.run()
+
+
+async def outgrown(rig):
+    await continued(rig)
+    return await _first_execution(rig, rig.workflow().id)
+
+
+async def outgrown_queue(rig):
+    rig.script(in_turn(HANG, "Done."))
+    first = await rig.start()
+    await until(lambda: rig.log)
+    waiting = [await rig.start() for _ in range(4)]
+    await first.abort()
+    await waiting[-1].result()
+    return await _first_execution(rig, queue_workflow(rig.session))
+
+
+async def mended(rig):
+    rig.configure('thinking = "low"\nmax_output_tokens = 9000')
+    thinking = Refuse(400, "Invalid reasoning_effort. Supported values are: 'medium' and 'high'.")
+    image = Refuse(400, "At least one of the image dimensions exceed max allowed size: 500 pixels")
+    cap = Refuse(400, "max_tokens must be less than or equal to 2048")
+    rig.script(in_turn(thinking, cap, image, image))
+    await rig.run()
+
+
+async def probed(rig):
+    rig.script(in_turn(NO_CREDIT, "Done."))
+    await rig.run()
+    await rig.run()
+
+
+async def waited(rig):
+    rig.script(in_turn(rate_limit(0.1), OUTAGE, OUTAGE, OUTAGE, "Done."))
+    await rig.run()
+
+
+async def corrected(rig):
+    rig.configure('tools = ["ls"]\nthinking = "high"')
+    rig.script(in_turn(Say(reasoning="Hm."), Say(reasoning="Hm."), Say(), PLAN))
+    await rig.run("Please fix the totals in the report.")
+
+
+async def overflowed(rig):
+    """Compacts as often as it may, truncates, and gives up."""
+    await _converse(rig, 16)
+    rig.script(lambda seen: "Notes." if seen.wants_summary else overflow(seen, seen.tokens * 3 // 4))
+    await rig.run()
+
+
+async def slow_to_answer(rig):
+    rig.configure("patience = 0", window=3800)
+    await _converse(rig, 5)
+    rig.script(lambda seen: "Notes." if seen.wants_summary else Refuse(504, "Gateway timeout"))
+    await rig.run()
 
 
 async def queue(rig):
@@ -114,15 +184,54 @@ async def heartbeat(rig):
     )
 
 
+async def paced(rig):
+    rig.configure('tools = ["ls"]', provider="limits.requests_per_minute = 20")
+    rig.script(in_turn(call("ls"), "Done."))
+    await rig.run()
+
+
+async def resumed(rig):
+    rig.script(in_turn(Refuse(400, "Unknown field."), "Done."))
+    await (await rig.client.retry((await rig.run()).run)).result()
+
+
+async def slow_start(rig):
+    rig.configure('tools = ["books"]', more='[mcp.books]\ncommand = ["sleep", "60"]')
+    run = await rig.start()
+
+    async def is_connecting():
+        return (await rig.workflow().describe()).raw_description.pending_activities
+
+    await until(is_connecting)
+    await run.abort()
+
+
 KINDS = [
-    *(tools, failover, failed, invalid, pauses, aborted, steered, continued),
-    *(queue, compacted, compacted_by_hand, reset, heartbeat),
+    *(tools, failover, failed, invalid, pauses, aborted, steered, mended, probed, waited, corrected),
+    *(queue, compacted, overflowed, slow_to_answer, compacted_by_hand, reset, heartbeat),
+    *(paced, resumed, slow_start),
 ]
+KINDS_WITH_SHORT_HISTORIES = [continued, outgrown, outgrown_queue]
 
 
-async def _converse(rig):
-    for _ in range(4):
+async def fill_store(rig):
+    rig.configure('tools = ["exec"]\napprove = ["exec"]', keys=2)
+    rig.session = "compacted"
+    await _converse(rig, 2)
+    await rig.client.compact(rig.session)
+    rig.script(in_turn(NO_CREDIT, Refuse(400, "Unknown field."), call("exec", command="true")))
+    await rig.run(session="failed", id="1")
+    await pending(await rig.start(session="open", id="1"))
+
+
+async def _converse(rig, turns=4):
+    for _ in range(turns):
         await rig.run("A long remark. " * 150)
+
+
+async def _first_execution(rig, id):
+    latest = await rig.client.temporal.get_workflow_handle(id).describe()
+    return rig.client.temporal.get_workflow_handle(id, run_id=latest.raw_info.first_run_id)
 
 
 def _anonymous(fields):
@@ -130,12 +239,19 @@ def _anonymous(fields):
     return {name: value for name, value in fields.items() if name not in ("identity", "stackTrace")}
 
 
-async def record(kind, home):
-    os.environ.update(OUTLAST_HOME=home, OUTLAST_TASK_QUEUE=kind.__name__)
-    async with Provider() as provider, AsyncExitStack() as stack:
-        rig = Rig(provider, Path(home), stack)
-        rig.client = await Client.connect()
-        await rig.serve()
+@asynccontextmanager
+async def _rig(name):
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(OUTLAST_HOME=home, OUTLAST_TASK_QUEUE=name)
+        async with Provider() as provider, AsyncExitStack() as stack:
+            rig = Rig(provider, Path(home), stack)
+            rig.client = await Client.connect()
+            await rig.serve()
+            yield rig
+
+
+async def history_of(kind):
+    async with _rig(kind.__name__) as rig:
         handle = await kind(rig) or rig.workflow()
 
         async def closed():
@@ -143,20 +259,32 @@ async def record(kind, home):
 
         await until(closed)
         text = (await handle.fetch_history()).to_json().replace(f"@{socket.gethostname()}", "@worker")
-        return json.loads(text, object_hook=_anonymous)["events"]
+    events = ",\n".join(map(json.dumps, json.loads(text, object_hook=_anonymous)["events"]))
+    return f'{{"events": [\n{events}\n]}}\n'
+
+
+async def store():
+    async with _rig("store") as rig:
+        await fill_store(rig)
+        with closing(sqlite3.connect(rig.home / "outlast.db")) as db:
+            return "\n".join(db.iterdump()).replace(str(rig.home), "/data") + "\n"
+
+
+def _keep(name, record):
+    if not (path := FOLDER / name).exists():
+        path.write_text(asyncio.run(record()))
+        print(name)
 
 
 def main():
     forget_the_environment()
     FOLDER.mkdir(exist_ok=True)
-    with Temporal() as server:
-        os.environ.update(KEYS, TEMPORAL_ADDRESS=server.address)
-        for kind in KINDS:
-            if not (path := FOLDER / f"{kind.__name__}.json").exists():
-                with tempfile.TemporaryDirectory() as home:
-                    events = ",\n".join(map(json.dumps, asyncio.run(record(kind, home))))
-                path.write_text(f'{{"events": [\n{events}\n]}}\n')
-                print(path.name)
+    for flags, kinds in (([], KINDS), ([SHORT_HISTORIES], KINDS_WITH_SHORT_HISTORIES)):
+        with Temporal(flags=["--headless", *TUNING, *flags]) as server:
+            os.environ.update(KEYS, TEMPORAL_ADDRESS=server.address)
+            for kind in kinds:
+                _keep(f"{kind.__name__}.json", partial(history_of, kind))
+            _keep("store.sql", store)
 
 
 if __name__ == "__main__":

@@ -62,6 +62,15 @@ class ActiveRun:
         if self.halted:
             raise self.halted
 
+    def stop_if_outgrown(self) -> None:
+        info = workflow.info()
+        if info.is_continue_as_new_suggested() or info.get_current_history_length() > self.plan.long_history:
+            raise Outgrown
+
+    def patience_clock(self) -> float:
+        """The time as the policy sees it. It stands still while the run is in line for a key."""
+        return workflow.time() - self.tally.paced_s
+
     def show(self, doing: str, for_s: float | None = None) -> None:
         self.doing = doing
         self.until = None if for_s is None else workflow.now() + timedelta(seconds=for_s)

@@ -2,13 +2,13 @@
 
 from typing import Any, TypeVar
 
-from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from outlast.contracts.steps import ATTEMPT, Ask, Fault, Replied, Step
 from outlast.policy.state import Recovery
-from outlast.workflows.active_run import ActiveRun, Outgrown
+from outlast.workflows.active_run import ActiveRun
 from outlast.workflows.inbox import Inbox
+from outlast.workflows.pacing import await_turn
 
 A = TypeVar("A", bound=Ask)
 
@@ -21,9 +21,7 @@ class Faulted(Exception):
 async def attempt(run: ActiveRun, inbox: Inbox, state: Recovery) -> Replied:
     run.recovery = state
     await inbox.take_in_steering(run)
-    info = workflow.info()
-    if info.is_continue_as_new_suggested() or info.get_current_history_length() > run.plan.long_history:
-        raise Outgrown
+    run.stop_if_outgrown()
     harness = "" if run.plan.builtin else f" · {run.plan.selection.harness}"
     had_side_effects = run.risk(not run.plan.builtin)  # a plugin harness runs its own tools
     try:
@@ -57,6 +55,8 @@ def ask(run: ActiveRun, state: Recovery) -> dict[str, Any]:
         "tuning": state.tuning,
         "fresh_key": state.profile in state.refreshed,
         "trims": state.here.trims,
+        "first_try": state.route not in state.failed_on,
+        "may_leave": state.troubled_since is None,
     }
 
 
@@ -64,6 +64,10 @@ async def call_model(
     run: ActiveRun, step: Step[A, Replied], ask: A, title: str, timeout_s: float, lane: str | None = None
 ) -> Replied:
     """`title` has a `{}` for the call's number."""
+    if run.plan.paced or run.tally.paced:
+        if isinstance(turn := await await_turn(run, ask, may_continue_as_new=step is ATTEMPT), Fault):
+            raise Faulted(turn)
+        ask = turn
     run.note(calls=ask.number)
     summary = title.replace("{}", f"{ask.number} · {ask.route} · key {ask.profile.partition(':')[2]}", 1)
     try:
@@ -73,6 +77,8 @@ async def call_model(
             raise
         fault = Fault.model_validate(error.cause.details[0])
         run.spend(fault.diagnosis.usage, fault.cost)
+        run.note(paced=run.tally.paced or fault.paced)
         raise Faulted(fault) from None
     run.spend(reply.usage, reply.cost)
+    run.note(paced=reply.paced)
     return reply

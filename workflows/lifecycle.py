@@ -120,7 +120,7 @@ class Lifecycle:
         return Carried(
             ref=prepared.ref or self._ref,
             plan=plan,
-            tally=Tally(replay_invalid=prepared.replay_invalid),
+            tally=Tally(replay_invalid=prepared.replay_invalid, paced=prepared.paced),
             recovery=Recovery.start(plan),
             deadline=plan.max_duration_s and workflow.time() + plan.max_duration_s,
         )

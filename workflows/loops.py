@@ -65,7 +65,7 @@ class Loops:
 
     async def recover(self, fault: Fault) -> None:
         run = self.run
-        given = run.plan, self.state, fault, workflow.time(), workflow.random().random()
+        given = run.plan, self.state, fault, run.patience_clock(), workflow.random().random()
         decision = await self.carry_out(
             fault.diagnosis, decide(*given), partial(first_release.decide, *given)
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from temporalio import workflow
-from temporalio.exceptions import ApplicationError, ChildWorkflowError
+from temporalio.exceptions import ChildWorkflowError
 
 from outlast.contracts.launch import launch
 from outlast.contracts.names import tool_lane
@@ -28,6 +28,7 @@ from outlast.contracts.steps import (
 from outlast.policy.advice import duration
 from outlast.workflows import steps
 from outlast.workflows.active_run import ActiveRun, Ended
+from outlast.workflows.child import result_of
 from outlast.workflows.inbox import Inbox
 
 
@@ -119,8 +120,7 @@ async def _delegate(run: ActiveRun, call: CallRef, task: Request) -> None:
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
         )
     except ChildWorkflowError as error:
-        if isinstance(error.cause, ApplicationError) and error.cause.details:
-            result = Result.model_validate(error.cause.details[0])
+        result = result_of(error)
     # Also after an abort, so that what the sub-agent spent is counted.
     result = await steps.local(
         COLLECT, Collect(run=run.ref, call=call, child=child, result=result), f"result of {child.name}"

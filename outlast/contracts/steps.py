@@ -99,6 +99,8 @@ class Plan(Model):
     agent: str | None = None
     tenant: str | None = None
     resumes: str | None = None
+    paced: bool = False
+    """A route has `limits`, so each call must ask for its turn."""
     heartbeat_timeout_s: float = HEARTBEAT_TIMEOUT_S
     long_history: int = 2000
     """The number of events after which it continues as new."""
@@ -116,6 +118,8 @@ class Prepared(Model):
     """The run's reference, now that it has a place in a store."""
     replay_invalid: bool = False
     """Of the run that it resumes."""
+    paced: bool = False
+    """Its first call must ask for its turn."""
 
 
 # Keys
@@ -142,6 +146,15 @@ class KeyStock(Model):
 # One call
 
 
+class Granted(Model):
+    """A call's turn."""
+
+    number: int
+    at: float
+    tokens: int
+    """The estimate that it was given for."""
+
+
 class Ask(OfRun):
     number: int
     route: str
@@ -150,6 +163,11 @@ class Ask(OfRun):
     fresh_key: bool = False
     trims: int = Field(default=0, validation_alias=AliasChoices("trims", "squeezes"))
     """How often the request was cut down for lack of room."""
+    first_try: bool = True
+    """No call has failed on this route since the run's last progress."""
+    may_leave: bool = False
+    """The run has yet to look for another key or model."""
+    turn: Granted | None = None
 
 
 class CallRef(Model):
@@ -180,6 +198,8 @@ class Replied(Model):
     flaw_detail: str = ""
     report: str | None = None
     side_effects: bool = False
+    paced: bool = False
+    """The next call must ask for its turn."""
     position: int | None = None
     """Of the reply in the transcript."""
     offset: int = 0
@@ -214,9 +234,26 @@ class Fault(Model):
     sizes: Sizes | None = None
     predicted: bool = False
     """No call was made, since it could not have worked."""
+    paced: bool = False
+    """The next call must ask for its turn."""
+    slowed: bool = False
+    """A rate limit that the fleet meets by slowing down, while its calls still get through."""
+    down: bool = False
+    """The route fails for other runs too."""
     refreshable: bool = False
     repetition: Repetition | None = None
     side_effects: bool = False
+
+
+class Turn(Model):
+    """A call may go at once, unless it must sleep and ask again, or has a fault."""
+
+    granted: Granted | None = None
+    fault: Fault | None = None
+    sleep_s: float = 0
+    due_in_s: float = 0
+    ahead: int = 0
+    why: str = ""
 
 
 class Ruling(Failure):
@@ -382,6 +419,7 @@ class Step(Generic[In, Out]):
 
 PREPARE = Step[Begin, Prepared]("prepare", Prepared, marked=True, abortable=True)
 AUTH_PROFILE = Step[KeyLookup, KeyStock]("auth_profile", KeyStock, abortable=True)
+PACE = Step[Ask, Turn]("pace", Turn)
 ATTEMPT = Step[Ask, Replied]("attempt", Replied)
 DECISION = Step[Decided, Ruling]("decision", Ruling)
 REMEMBER = Step[bool, bool]("remember", bool)

@@ -6,27 +6,29 @@ from outlast.policy.cooldowns import BENCH_REASONS, DEAD_KEY
 from outlast.policy.failover import failover, retry_limit
 from outlast.policy.mending import mend
 from outlast.policy.omissions import leave_out
+from outlast.policy.outages import OUTAGES
 from outlast.policy.overflow import make_room, overflow_error
 from outlast.policy.repetition import break_loop
 from outlast.policy.routes import fall_back, give_up, next_route, wait_or_give_up
 from outlast.policy.state import Closed, NextStep, Recovery
 from outlast.policy.tally import Tally
 
-OUTAGES = ("overloaded", "server_error", "timeout")
 KEY_FAULTS = (*BENCH_REASONS, "config")  # `config`: it cannot be read
 
 QUICK_RETRIES = 2
 QUICK_DELAY_S = 0.5
 LONGEST_QUICK_DELAY_S = 3
 FIRST_BACKOFF_S, LAST_BACKOFF_S = 2, 60
+SOONEST_LOOK_S, LATEST_LOOK_S = 4, 12
+"""When a run asks again about a route that is down for all. Asking makes no call."""
+FREE_SLOWDOWNS = 20
+"""A request that is refused more often, while others get through, may be too large for the limit."""
 
 
 def decide(plan: Plan, state: Recovery, fault: Fault, now: float, jitter: float) -> NextStep:
     """`jitter` is a random number from 0 to 1."""
     reason = fault.diagnosis.reason
-    state = state.but(
-        failures=state.failures + (not fault.predicted), troubled_since=state.troubled_since or now
-    )
+    state = _counted(state, fault, now)
     error = _error(state, fault)
 
     if fault.side_effects:
@@ -55,6 +57,16 @@ def within_limits(plan: Plan, tally: Tally, decision: NextStep) -> NextStep:
     return decision
 
 
+def _counted(state: Recovery, fault: Fault, now: float) -> Recovery:
+    if not fault.predicted and state.route not in state.failed_on:
+        state = state.but(failed_on=(*state.failed_on, state.route))
+    if fault.slowed and state.slowdowns < FREE_SLOWDOWNS:
+        return state.but(slowdowns=state.slowdowns + 1, troubled_since=now)
+    return state.but(
+        failures=state.failures + (not fault.predicted), troubled_since=state.troubled_since or now
+    )
+
+
 def _error(state: Recovery, fault: Fault) -> Error:
     if fault.diagnosis.reason == "context_overflow":
         return overflow_error(state, fault)
@@ -79,6 +91,7 @@ def _retry_quickly(state: Recovery, fault: Fault, jitter: float) -> NextStep | N
     if (
         diagnosis.reason not in OUTAGES
         or here.outages
+        or fault.down
         or here.retries >= allowed
         or stated > LONGEST_QUICK_DELAY_S
     ):
@@ -91,14 +104,14 @@ def _fail_over(
     plan: Plan, state: Recovery, fault: Fault, error: Error, now: float, jitter: float
 ) -> NextStep:
     reason, here = fault.diagnosis.reason, state.here
-    curable = reason in KEY_FAULTS or (reason == "overloaded" and not here.outages)
+    curable = reason in KEY_FAULTS or (reason == "overloaded" and not here.outages and not fault.down)
     spare = curable and _spare_keys(state, fault)
     if state.profile:
         state = state.noting(tried=(*here.tried, state.profile))
         if reason in DEAD_KEY:
             state = state.but(rejected=(*state.rejected, state.profile))
     left = state.noting(
-        closed=_closed(state, fault, error, now).but(has_spare_key=spare),
+        closed=_closed(state, fault, error, now, jitter).but(has_spare_key=spare),
         outages=here.outages + (reason in OUTAGES),
     )
     fallback = next_route(plan, left, other_than=state.current)
@@ -127,10 +140,12 @@ def _spare_keys(state: Recovery, fault: Fault) -> bool:
     return bool(set(fault.keys.usable) - {state.profile, *state.used_up})
 
 
-def _closed(state: Recovery, fault: Fault, error: Error, now: float) -> Closed:
+def _closed(state: Recovery, fault: Fault, error: Error, now: float, jitter: float) -> Closed:
     reason, keys, stated = fault.diagnosis.reason, fault.keys, fault.diagnosis.retry_after_s
     if reason in OUTAGES:
-        backoff = min(FIRST_BACKOFF_S * 2 ** min(state.here.outages, 10), LAST_BACKOFF_S)
+        backoff: float = min(FIRST_BACKOFF_S * 2 ** min(state.here.outages, 10), LAST_BACKOFF_S)
+        if fault.down:
+            backoff = SOONEST_LOOK_S + jitter * (LATEST_LOOK_S - SOONEST_LOOK_S)
         return Closed(error=error, due=now + (stated or backoff), due_is_a_guess=not stated)
     if reason not in KEY_FAULTS:
         return Closed(error=error)

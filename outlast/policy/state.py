@@ -48,6 +48,9 @@ class Recovery(Model):
     # Progress clears everything below.
     routes: dict[str, Standing] = Field(default_factory=dict)
     failures: int = 0
+    failed_on: tuple[str, ...] = ()
+    slowdowns: int = 0
+    """Refusals that cost no patience, since other runs' calls got through."""
     troubled_since: float | None = None
     rejected: tuple[str, ...] = ()
     """Keys that this run found revoked or out of credit."""

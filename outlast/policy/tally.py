@@ -57,6 +57,10 @@ class Tally(Model):
     priced: bool = True
     model: str | None = None
     profile: str | None = None
+    paced: bool = False
+    """The next call must ask for its turn."""
+    paced_s: float = 0
+    """The time spent in line for a key."""
     replay_invalid: bool = False
     bad_image: bool = False
     """The last call failed on an image."""

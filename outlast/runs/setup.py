@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from outlast.config import AgentSettings, McpServer, Provider
 from outlast.contracts.base import Model, Stored
+from outlast.contracts.calls import StatedLimits
 from outlast.contracts.request import Request, ToolSpec
 from outlast.contracts.sandbox import Sandbox
 from outlast.contracts.steps import CallRef, Plan, RunRef
@@ -65,6 +66,16 @@ class Setup(Stored):
     def profiles(self, provider: str) -> list[Profile]:
         allowed = self.tenancy.profiles(provider, self.providers[provider], self.agent.profiles)
         return [each for each in allowed if each.id == self.locked_profile] or allowed
+
+    def limits(self, route: str) -> tuple[str, StatedLimits | None]:
+        """The route or provider whose calls share a limit, and that limit if it is configured."""
+        name, _, model = route.partition("/")
+        provider = self.providers[name]
+        own = provider.models[model].limits if model in provider.models else None
+        for shared_by, limits in ((route, own), (name, provider.limits)):
+            if limits and any(rates := limits.model_dump(exclude_none=True)):
+                return shared_by, StatedLimits(**rates)
+        return route, None
 
     def can_take_in(self, request: Request) -> bool:
         """A steering prompt must not gain rights by joining, or lose anything that it asked for."""

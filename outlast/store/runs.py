@@ -19,7 +19,7 @@ from outlast.errors import ConfigError, StoreError
 from outlast.store.database import Database, Work, insert
 from outlast.store.owners import check_owner
 from outlast.store.sessions import create_session
-from outlast.store.tables import entries, runs, sessions, steps
+from outlast.store.tables import entries, runs, sessions, steps, waiters
 from outlast.store.transcripts import BODY, Live, SessionState, Superseded, append, current, held, read_live
 
 M = TypeVar("M", bound=BaseModel)
@@ -233,6 +233,8 @@ def _close(
     closed = {"result": result.model_dump_json(), "setup": None, "request": request}
     db.execute(runs.update().where(runs.c.token == token).values(closed))
     db.execute(steps.delete().where(steps.c.run == token))
+    if result.status != "completed":
+        db.execute(waiters.delete().where(waiters.c.run == token))
 
 
 def _missing_results(db: sa.Connection, session: sa.Row[Any], rewound: bool) -> list[ToolResult]:

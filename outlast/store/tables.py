@@ -128,6 +128,30 @@ benches = sa.Table(
     sa.Column("until", sa.Double, nullable=False),
 )
 
+# A key's pace on a route or, with a blank profile, the route's outage.
+gates = sa.Table(
+    "gates",
+    metadata,
+    sa.Column("route", sa.Text, primary_key=True),
+    sa.Column("profile", sa.Text, primary_key=True),
+    sa.Column("until", sa.Double, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+)
+
+# The runs that wait for their turn at a gate.
+waiters = sa.Table(
+    "waiters",
+    metadata,
+    sa.Column("run", sa.Text, primary_key=True),
+    sa.Column("gate", sa.Text, nullable=False, index=True),
+    sa.Column("priority", sa.Integer, nullable=False),
+    sa.Column("tenant", sa.Text, nullable=False),
+    sa.Column("round", sa.BigInteger, nullable=False),
+    sa.Column("since", sa.Double, nullable=False),
+    sa.Column("tokens", sa.BigInteger, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+
 # Context limits that providers stated.
 windows = sa.Table(
     "windows",

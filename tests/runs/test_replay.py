@@ -11,7 +11,7 @@ from temporalio.worker import Replayer
 
 from outlast.worker import assembly
 
-HISTORIES = sorted(Path(__file__).parents[1].glob("histories/*.json"))
+HISTORIES = sorted(Path(__file__).parents[1].glob("histories/*/*.json"))
 
 
 def load(path):
@@ -21,12 +21,17 @@ def load(path):
     )
 
 
-@pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
-async def test_a_recorded_history_replays(path):
+async def replay(histories):
     replayer = Replayer(
         workflows=assembly.WORKFLOWS, data_converter=assembly.CONVERTER, workflow_runner=assembly.RUNNER
     )
-    assert (await replayer.replay_workflow(load(path))).replay_failure is None
+    for history in histories:
+        await replayer.replay_workflow(history)  # which raises if the history does not replay
+
+
+@pytest.mark.parametrize("path", HISTORIES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+async def test_a_recorded_history_replays(path):
+    await replay([load(path)])
 
 
 def test_every_workflow_has_a_recorded_history():

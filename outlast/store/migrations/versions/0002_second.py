@@ -1,4 +1,4 @@
-"""The store's identity, tenants, and the requests that a retry needs."""
+"""The store's identity, tenants, pacing, and the requests that a retry needs."""
 
 import uuid
 
@@ -26,4 +26,22 @@ def upgrade() -> None:
         sa.Column("period", sa.Text, primary_key=True),
         sa.Column("tokens", sa.BigInteger, nullable=False),
         sa.Column("cost", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "gates",
+        sa.Column("route", sa.Text, primary_key=True),
+        sa.Column("profile", sa.Text, primary_key=True),
+        sa.Column("until", sa.Double, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "waiters",
+        sa.Column("run", sa.Text, primary_key=True),
+        sa.Column("gate", sa.Text, nullable=False, index=True),
+        sa.Column("priority", sa.Integer, nullable=False),
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("round", sa.BigInteger, nullable=False),
+        sa.Column("since", sa.Double, nullable=False),
+        sa.Column("tokens", sa.BigInteger, nullable=False),
+        sa.Column("expires", sa.Double, nullable=False),
     )

@@ -1,0 +1,154 @@
+"""Gives a call its turn among all the runs that share its key, and tells them how it went."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from temporalio import activity
+
+from outlast.activities.services import Activities
+from outlast.contracts.calls import Diagnosis, StatedLimits
+from outlast.contracts.launch import PRIORITIES
+from outlast.contracts.result import Usage
+from outlast.contracts.steps import PACE, Ask, Fault, Granted, Turn
+from outlast.policy import outages, pacing
+from outlast.policy.outages import Outage
+from outlast.policy.pacing import Pace
+from outlast.runs.setup import Setup
+from outlast.store import fleet
+from outlast.store.fleet import Gate, Line
+
+# Where a learnt pace would hold a run up for longer, it first looks for another key or model.
+WORTH_WAITING_S = 10
+
+
+class Pacing(Activities):
+    @activity.defn(name=PACE.name)
+    async def pace(self, ask: Ask) -> Turn:
+        setup, live = await self.services.setup(ask.run), await self.services.live(ask.run)
+        tokens = min(setup.frame.tokens + sum(each.tokens for each in live.entries), setup.windows[ask.route])
+        traffic = Traffic(setup, ask)
+        return await self.store.database.write(lambda db: traffic.turn(db, tokens))
+
+
+class Traffic:
+    """One call's dealings with what the fleet shares. Each method is a part of a transaction."""
+
+    def __init__(self, setup: Setup, ask: Ask) -> None:
+        self._plan, self._ask = setup.plan, ask
+        shared_by, self._configured = setup.limits(ask.route)
+        self._key, self._route = Gate(shared_by, ask.profile), Gate(ask.route)
+        provider, _, model = ask.route.partition("/")
+        # Anthropic does not count what its cache has read.
+        self._counts_cached = setup.providers[provider].api_for(model) != "anthropic"
+        self._began, self._in_a_crowd = time.time(), False
+        self._seen: StatedLimits | None = None
+        self.paced = False
+        """After a success: the run's next call must ask for its turn."""
+
+    @asynccontextmanager
+    async def calling(self, under_way: Counter[Gate]) -> AsyncIterator[None]:
+        if turn := self._ask.turn:
+            await asyncio.sleep(min(turn.at - time.time(), pacing.HORIZON_S))
+        self._began = time.time()
+        under_way[self._key] += 1
+        self._in_a_crowd = under_way[self._key] >= pacing.CROWD
+        try:
+            yield
+        finally:
+            self._in_a_crowd |= under_way[self._key] >= pacing.CROWD
+            under_way -= Counter([self._key])
+
+    def hear(self, limits: StatedLimits) -> None:
+        self._seen = limits
+
+    def turn(self, db: sa.Connection, tokens: int) -> Turn:
+        ask, plan, now = self._ask, self._plan, time.time()
+        if outage := self._route.read(db, Outage):
+            has_no_choice = ask.first_try and len(plan.routes) == 1 and plan.patience_s < outages.REMEMBERED_S
+            if probing := outages.probe(outage, is_first_try=ask.first_try, now=now):
+                self._route.write(db, probing, probing.until)
+            elif not has_no_choice:
+                message = f"{ask.route} is down for other runs too, and a few of them are trying it."
+                return Turn(fault=_unsent(Diagnosis(reason=outage.reason, message=message)).but(down=True))
+        if self._configured:
+            self._key.open(db)
+        pace = pacing.remembered(self._key.read(db, Pace), now)
+        if not (self._configured or pace.until):
+            return Turn()
+        line = Line(db, self._key, ask.run.token, now)
+        place = line.place(PRIORITIES.get(plan.lane, 1), plan.tenant or "", tokens)
+        ahead = line.ahead_of(place)
+        due_in_s = max(pace.free_at - now, 0) + pace.seconds(ahead, self._configured)
+        why = f"{ask.profile} is paced at {pacing.describe(pace, self._configured)}."
+        has_a_choice = ask.may_leave and not self._configured and max(plan.profiles, len(plan.routes)) > 1
+        if place["since"] < pace.benched_at or (has_a_choice and due_in_s > WORTH_WAITING_S):
+            line.leave()
+            return Turn(fault=_unsent(Diagnosis(reason="rate_limit", message=why)))
+        pace, wait_s, is_granted = pacing.turn(pace, self._configured, ahead, tokens, now)
+        self._key.write(db, pace, pace.until)
+        if is_granted:
+            line.leave()
+            return Turn(granted=Granted(number=pace.turns, at=now + wait_s, tokens=tokens))
+        line.keep(place, wait_s)
+        return Turn(sleep_s=wait_s, due_in_s=due_in_s, ahead=ahead.calls, why=why)
+
+    def succeeded(self, db: sa.Connection, usage: Usage) -> None:
+        now, known = time.time(), fleet.known(db, self._ask.route, self._ask.profile)
+        if (
+            self._route in known
+            and (outage := self._route.read(db, Outage))
+            and outages.is_over(outage, self._began)
+        ):
+            self._route.delete(db)
+        if not (self._configured or self._key in known or pacing.is_nearly_spent(self._seen)):
+            return
+        self._key.open(db)
+        used = usage.total - (0 if self._counts_cached else usage.cache_read)
+        reserved = self._ask.turn.tokens if self._ask.turn else 0
+        pace = pacing.remembered(self._key.read(db, Pace), now)
+        pace = pacing.accepted(pace, self._configured, self._seen, reserved, used or reserved, now)
+        if self._configured or pace.until or now - pace.refused_at < pacing.CROWD_WITHIN_S:
+            self._key.write(db, pace, pace.until)
+        else:
+            self._key.delete(db)
+        self.paced = bool(pace.until)
+
+    def failed(self, db: sa.Connection, diagnosis: Diagnosis) -> "FleetView":
+        ask, now = self._ask, time.time()
+        if diagnosis.reason in outages.OUTAGES and not diagnosis.switch:
+            self._route.open(db)
+            outage = outages.failed(
+                self._route.read(db, Outage), diagnosis.reason, is_first_try=ask.first_try, now=now
+            )
+            self._route.write(db, outage, outage.until if outage.is_down(now) else 0)
+            return FleetView(paced=outage.is_down(now), down=outage.is_down(now))
+        if diagnosis.reason != "rate_limit":
+            return FleetView()
+        self._key.open(db)
+        refusal = pacing.Refusal(
+            ask.run.token, diagnosis, ask.turn.number if ask.turn else None, self._in_a_crowd
+        )
+        pace, slowed = pacing.refused(
+            pacing.remembered(self._key.read(db, Pace), now), self._configured, refusal, now
+        )
+        self._key.write(db, pace, pace.until)
+        if slowed:  # the crowd's first refusals looked like those of lone runs
+            fleet.lift_bench(db, ask.route, ask.profile)
+        return FleetView(paced=bool(pace.until), slowed=slowed)
+
+
+class FleetView(NamedTuple):
+    """What a failure means, given how the other runs fare. `Fault` explains the fields."""
+
+    paced: bool = False
+    down: bool = False
+    slowed: bool = False
+
+
+def _unsent(diagnosis: Diagnosis) -> Fault:
+    return Fault(diagnosis=diagnosis, predicted=True, paced=True)

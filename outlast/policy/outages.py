@@ -1,0 +1,50 @@
+"""When a route counts as down for all runs, and which of them may then try it."""
+
+from outlast.contracts.base import Model
+from outlast.contracts.result import Reason
+
+OUTAGES: tuple[Reason, ...] = ("overloaded", "server_error", "timeout")
+
+WITNESSES = 5
+"""So many runs must fail their first try, with no success between. Retries may fail by their own fault."""
+REMEMBERED_S = 60
+SHORTEST_PROBE_GAP_S, LONGEST_PROBE_GAP_S = 2, 8
+NEWCOMERS_GAP_S = 1
+SUCCESS_SLACK_S = 2
+
+
+class Outage(Model):
+    """A route's failures since its last success."""
+
+    reason: Reason
+    since: float
+    until: float
+    """When it is forgotten."""
+    witnesses: int = 0
+    witnessed_at: float = 0
+    probe_at: float = 0
+
+    def is_down(self, now: float) -> bool:
+        return self.witnesses >= WITNESSES and now < self.until
+
+
+def failed(outage: Outage | None, reason: Reason, *, is_first_try: bool, now: float) -> Outage:
+    if outage is None or now >= outage.until:
+        outage = Outage(reason=reason, since=now, until=now, probe_at=now + SHORTEST_PROBE_GAP_S)
+    outage = outage.but(reason=reason, until=now + REMEMBERED_S)
+    return outage.but(witnesses=outage.witnesses + 1, witnessed_at=now) if is_first_try else outage
+
+
+def is_over(outage: Outage, began: float) -> bool:
+    """After a success. A long reply that began before the outage says nothing about it."""
+    return began >= outage.since - SUCCESS_SLACK_S
+
+
+def probe(outage: Outage, *, is_first_try: bool, now: float) -> Outage | None:
+    """None if the run must not call. A prompt not yet tried may be one that the provider takes."""
+    if not outage.is_down(now) or (is_first_try and now - outage.witnessed_at >= NEWCOMERS_GAP_S):
+        return outage
+    if now < outage.probe_at:
+        return None
+    gap = min(max((now - outage.since) / 10, SHORTEST_PROBE_GAP_S), LONGEST_PROBE_GAP_S)
+    return outage.but(probe_at=now + gap)
