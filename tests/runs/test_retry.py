@@ -50,8 +50,7 @@ async def test_it_undoes_what_the_ending_left(rig, ending):
 
 async def test_a_compaction_in_the_retry_keeps_the_prompt(rig):
     await rig.serve('tools = ["exec"]', window=4000)
-    long = call("exec", command="seq 400")
-    steps = in_turn(BROKEN, *(call("exec", command=f"seq {n} 400") for n in range(9)), long, "Done.")
+    steps = in_turn(BROKEN, *(call("exec", command=f"seq {n} 400") for n in range(20)), "Done.")
     rig.script(lambda seen: "Notes." if seen.wants_summary else steps(seen))
     done = await resume(rig, (await rig.run("Count them all.")).run)
     assert done.compactions > 1 and "Count them all." in rig.log[-1].text
