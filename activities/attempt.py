@@ -22,6 +22,7 @@ from outlast.policy.context import View
 from outlast.policy.repetition import repetition_in
 from outlast.policy.tokens import could_fit, leaves_room
 from outlast.providers.base import ProviderError
+from outlast.runs.previews import with_previews
 from outlast.runs.replies import review, with_unique_ids
 from outlast.runs.setup import Setup
 from outlast.secrets.redaction import environment_without_keys, redact
@@ -56,7 +57,7 @@ class Attempts(Activities):
             return await call.fail(error.diagnosis, seen, side_effects=turn.side_effects)
 
         reply = with_unique_ids(reply.but(model=ask.route, prefix=seen.prefix), live.entries)
-        replied = review(reply, live.length + 1, setup, seen, ask.run.token)
+        replied = with_previews(review(reply, live.length + 1, setup, seen, ask.run.token), reply)
         replied = replied.but(
             cost=call.cost(reply.usage), side_effects=turn.side_effects, position=live.length + 1
         )

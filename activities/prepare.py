@@ -80,7 +80,7 @@ class Preparation(Activities):
     async def steer(self, steer: Steer) -> bool:
         """False leaves the prompt to a run of its own."""
         request, setup = steer.request, await self.services.setup(steer.run)
-        if not setup.can_take_in(request):
+        if request is None or not setup.can_take_in(request):
             return False
         try:
             await self.services.admission.screen(steer.run.but(id=request.id), request)

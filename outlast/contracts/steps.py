@@ -197,6 +197,10 @@ class Replied(Model):
     """Finer than `flaw`, whose values the first release's client must know."""
     flaw_detail: str = ""
     report: str | None = None
+    remark: str | None = ""
+    """For watchers: the text before its calls. None if that is too long for the history."""
+    arguments: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """For watchers: each call's, shortened, by its id."""
     side_effects: bool = False
     paced: bool = False
     """The next call must ask for its turn."""
@@ -282,7 +286,8 @@ class Record(OfRun):
 
 
 class Steer(OfRun, Stored):
-    request: Request
+    request: Request | None
+    """None if it is not valid."""
 
 
 # Tools
