@@ -148,6 +148,7 @@ class _Turn:
             on_text=stream.get().write,
             on_side_effect=self._on_side_effect,
             save_state=self._save_state,
+            before_request=self._call.bill.before_next_request,
             sandbox=setup.sandbox,
         )
 
