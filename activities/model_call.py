@@ -84,7 +84,8 @@ class ModelCall:
         return await self.store.runs.recall(self.ask.run, outcome_key(self.ask.number), Outcome)
 
     async def window(self) -> int:
-        return await self.store.windows.of(self.ask.route, self.setup.windows[self.ask.route])
+        route = self.ask.route
+        return await self.store.windows.of(self.setup.tenancy.scoped(route), self.setup.windows[route])
 
     async def call(self, messages: Sequence[Message], most_tokens: int | None = None) -> Call:
         await check_budget(self.setup.tenancy, self.store.spending, time.time())
@@ -198,7 +199,9 @@ class ModelCall:
         ):
             assert diagnosis.context_limit
             await self.store.windows.state(
-                self.ask.route, self.setup.windows[self.ask.route], diagnosis.context_limit
+                self.setup.tenancy.scoped(self.ask.route),
+                self.setup.windows[self.ask.route],
+                diagnosis.context_limit,
             )
         refreshable = not self.ask.fresh_key and (
             bool(self.source.command if self.source else self.settings.cloud)
