@@ -137,11 +137,13 @@ configs:
   temporal-databases:
     content: CREATE DATABASE temporal_visibility;
   # A session's runs share a workflow ID, and Temporal would hold each back for up to a second.
-  # Priorities hold only within a partition.
+  # Fairness lets tenants take turns. It and priorities hold only within a partition.
   temporal-settings:
     content: |
       history.workflowIdReuseMinimalInterval:
         - value: 0s
+      matching.enableFairness:
+        - value: true
       matching.numTaskqueueReadPartitions:
         - value: 1
       matching.numTaskqueueWritePartitions:

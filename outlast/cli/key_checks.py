@@ -9,6 +9,7 @@ import httpx
 
 from outlast.cli.findings import Finding, ok, problem, warning
 from outlast.cli.key_states import KeyState, key_states, routed_providers
+from outlast.cli.tenant_checks import check_tenants
 from outlast.config import Config
 from outlast.config.loading import added_keys
 from outlast.contracts.base import Api
@@ -53,7 +54,11 @@ async def check_keys(config: Config, benches: list[Bench]) -> list[Finding]:
                 if profile.id in states or name in routed_providers(config)
             )
         )
-    return [*(finding for findings in checked for finding in findings), *_unused_files(config)]
+    return [
+        *(finding for findings in checked for finding in findings),
+        *_unused_files(config),
+        *check_tenants(config, states),
+    ]
 
 
 def _local_faults(subject: str, profile: Profile, state: KeyState | None) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from outlast.contracts.base import Model
 from outlast.contracts.result import Reason
 from outlast.policy.cooldowns import Bench, in_force
 from outlast.secrets.keys import Keys, Profile, describe, profiles_of
+from outlast.tenants.directory import tenancy_of
 
 
 class Benching(Model):
@@ -44,6 +45,8 @@ async def key_states(config: Config, keys: Keys, benches: list[Bench]) -> dict[s
         for profile in profiles_of(name, provider)
         if profile.source
     }
+    own = (tenancy_of(name, config, None).own_profiles() for name in config.tenants)
+    sources |= {profile.id: profile.source for each in own for profile in each if profile.source}
     readable, unreadable = await keys.fingerprints([Profile(*each) for each in sources.items()])
     binding = in_force(benches, readable, time.time())
     return {

@@ -161,9 +161,9 @@ def reset(which: str | None) -> None:
     known = [each.id for name, provider in config.providers.items() for each in profiles_of(name, provider)]
     with open_store(config) as store:
         benched = {each.profile for each in asyncio.run(store.profiles.benches())}
-        if which is not None and which not in (*config.providers, *known, *benched):
+        if which is not None and which not in (*config.providers, *known, *map(fold, benched)):
             raise NotFound(unknown("provider or key", which, [*config.providers, *known]))
-        chosen = {each for each in benched if which in (None, each, each.partition(":")[0])}
+        chosen = {each for each in benched if which in (None, fold(each), each.partition(":")[0])}
         asyncio.run(store.profiles.reset(chosen))
     say(f"Cleared the record of {counted(len(chosen), 'key')}.")
 
