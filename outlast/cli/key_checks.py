@@ -14,9 +14,11 @@ from outlast.config import Config
 from outlast.config.loading import added_keys
 from outlast.contracts.base import Api
 from outlast.contracts.transcript import Prompt
+from outlast.errors import ConfigError
 from outlast.policy.cooldowns import Bench
 from outlast.providers import transport
-from outlast.providers.base import Call, Endpoint
+from outlast.providers.base import Call, Endpoint, ProviderError
+from outlast.providers.clouds.endpoints import Endpoints
 from outlast.providers.errors import diagnose
 from outlast.secrets.keys import Keys, Profile, key_files, profiles_of
 
@@ -33,7 +35,7 @@ _OTHER_PATHS = {"openrouter.ai": "/key"}
 
 
 async def check_keys(config: Config, benches: list[Bench]) -> list[Finding]:
-    keys = Keys()
+    keys, endpoints = Keys(), Endpoints()
     states = await key_states(config, keys, benches)
 
     async def check(http: httpx.AsyncClient, name: str, profile: Profile) -> list[Finding]:
@@ -42,8 +44,13 @@ async def check_keys(config: Config, benches: list[Bench]) -> list[Finding]:
         if state and state.unreadable:
             return [problem(subject, state.unreadable)]
         key = await keys.read(profile.source)
-        endpoint = Endpoint(name, provider.api, provider.base_url, key, provider.headers)
-        return [await _ask_provider(http, subject, endpoint), *_local_faults(subject, profile, state)]
+        routes = (route.partition("/") for agent in config.agents.values() for route in agent.routes)
+        model = next((model for owner, _, model in routes if owner == name), "any")
+        try:
+            answer = await _ask_provider(http, subject, await endpoints.of(name, provider, model, key))
+        except (ProviderError, ConfigError) as error:
+            answer = problem(subject, str(error))
+        return [answer, *_local_faults(subject, profile, state)]
 
     async with transport.new_client() as http:
         checked = await asyncio.gather(
@@ -51,7 +58,7 @@ async def check_keys(config: Config, benches: list[Bench]) -> list[Finding]:
                 check(http, name, profile)
                 for name, provider in config.providers.items()
                 for profile in profiles_of(name, provider)
-                if profile.id in states or name in routed_providers(config)
+                if (profile.id in states and not provider.cloud) or name in routed_providers(config)
             )
         )
     return [
@@ -84,14 +91,13 @@ def _unused_files(config: Config) -> Iterator[Finding]:
 
 async def _ask_provider(http: httpx.AsyncClient, subject: str, endpoint: Endpoint) -> Finding:
     render, _ = transport.PROTOCOLS[endpoint.api]
-    path = _OTHER_PATHS.get(endpoint.host, _MODEL_LISTS[endpoint.api])
+    path = _OTHER_PATHS.get(endpoint.host, _MODEL_LISTS.get(endpoint.api))
+    if path is None or endpoint.path:  # Bedrock and Vertex list their models on other hosts
+        return ok(subject, f"It has credentials for {endpoint.host}. Try them with `outlast run`.")
     try:
-        headers = httpx.Headers(render(Call(endpoint, "any", [Prompt(text="any")])).headers)
-        headers.update(endpoint.headers)
-        base = httpx.URL(endpoint.base_url)
-        url = base.copy_with(path=base.path.rstrip("/") + path)
+        headers = render(Call(endpoint, "any", [Prompt(text="any")])).headers
         async with asyncio.timeout(ANSWER_WAIT_S):
-            response = await http.get(url, headers=headers, timeout=None)
+            response = await http.send(transport.build_request(endpoint, "GET", path, headers))
     except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError) as error:
         cure = f"Check the network, and `base_url` and `headers` of providers.{endpoint.provider}."
         return problem(subject, f"Cannot reach {endpoint.host} ({type(error).__name__}). {cure}")
