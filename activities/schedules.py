@@ -49,7 +49,7 @@ class ScheduledSteps(Activities):
     @activity.defn(name=RAISE_ALERT.name)
     async def raise_alert(self, result: Result) -> bool:
         """False if the answer calls for none."""
-        if (text := heartbeat.alert(result.text)) is None:
+        if (text := heartbeat.alert(result.text, is_cut=result.stop_reason == "length")) is None:
             return False
         self.services.will_call(HeartbeatAlert)
         log.warning("heartbeat alert", extra={"fields": {"session": result.session, "run": result.run}})

@@ -96,8 +96,6 @@ class Display:
             _show_answer(result)
         for warning in result.warnings:
             say(f"Warning: {warning}", fg="yellow")
-        if result.stop_reason == "length":
-            say("Warning: The answer was cut off at a limit on its length.", fg="yellow")
         if result.error:
             say(f"Failed ({result.error.reason}): {result.error.message}", fg="red")
         elif result.status == "aborted":

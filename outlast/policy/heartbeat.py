@@ -47,9 +47,11 @@ def prompt(now: datetime, checklist: str | None) -> str:
     return f"{ask}\n\n{clip(checklist, MAX_CHECKLIST_CHARS, head_share=0.75)}" if checklist else ask
 
 
-def alert(answer: str) -> str | None:
+def alert(answer: str, *, is_cut: bool = False) -> str | None:
     """What the user should be told. None when the agent says that all is well, with a remark at most."""
     answer = answer.strip()
+    if is_cut:  # the part that is missing may be the one that matters
+        return f"{answer}\n[The answer was cut off here.]"
     rest = _TRAILING.sub("", _LEADING.sub("", answer)).strip()
     is_remark = rest != answer and len(rest) <= MAX_REMARK_CHARS
     return None if is_remark or not rest else rest
