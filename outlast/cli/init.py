@@ -6,27 +6,28 @@ import click
 
 from outlast.cli.output import one_line, say
 from outlast.config import config_path
+from outlast.config.default_models import default_route
 from outlast.errors import ConfigError
 
-TEMPLATE = """\
+TEMPLATE = f"""\
 # Outlast's config. A change holds from the next run on, and `outlast doctor` checks it.
 
 [agents.default]  # other agents, such as [agents.writer], inherit from this one
 ## With no model, Outlast uses the providers whose keys it finds.
-# model = "openai/gpt-5"
-# fallbacks = ["openai/gpt-5-mini", "work/large"]  # tried in order when the model cannot answer
+# model = "{default_route("anthropic")}"
+# fallbacks = ["{default_route("openai")}", "work/large"]  # tried in order if the model cannot answer
 # instructions = "You keep the books."
 # thinking = "medium"  # off, minimal, low, medium, high or xhigh
 # tools = ["read", "write", "edit", "ls", "exec"]  # none unless listed; exec is no sandbox
 # approve = ["exec"]  # these wait for your yes
-# workspace = "~/agent/{session}"  # where the tools work
+# workspace = "~/agent/{{session}}"  # where the tools work
 # patience = "15m"  # how long a run waits for a provider to recover
 
 ## Well-known providers need no section: only their usual variable, or `outlast keys add PROVIDER`.
 # [providers.work]
 # api = "openai-chat"  # or anthropic, openai-responses, gemini
 # base_url = "https://llm.example.com/v1"
-# keys = [{ env = "WORK_KEY_1" }, { env = "WORK_KEY_2" }]  # where they are, never the keys themselves
+# keys = [{{ env = "WORK_KEY_1" }}, {{ env = "WORK_KEY_2" }}]  # where they are, never the keys themselves
 # models.large.context_window = 200000
 """
 
