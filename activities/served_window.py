@@ -22,5 +22,5 @@ async def learn_served_window(call: ModelCall) -> ServedWindow | None:
         services.http, endpoint, call.model, call.setup.agent.timeouts.idle
     )
     if served and (window := min(served.tokens, configured or served.tokens)) != await call.window():
-        await call.store.windows.state(route, call.setup.windows[route], window)
+        await call.store.windows.state(call.setup.tenancy.scoped(route), call.setup.windows[route], window)
     return served
