@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError, FailureError
 
-from outlast.contracts.base import explain
+from outlast.contracts.base import Stored, explain
 from outlast.contracts.messages import ClientResult, Joined, Submission, Verdict
 from outlast.contracts.names import queue_workflow
 from outlast.contracts.request import Request
@@ -18,6 +18,13 @@ from outlast.workflows import steps
 from outlast.workflows.active_run import ActiveRun
 
 Message = TypeVar("Message", Verdict, ClientResult)
+
+
+class _Accepted(Stored):
+    """An update that its validator has let in, perhaps on a newer worker."""
+
+    verdict: Verdict | None = None
+    result: ClientResult | None = None
 
 
 class Inbox:
@@ -48,32 +55,36 @@ class Inbox:
         return self._expected(ClientResult, raw, "result")
 
     def decide(self, raw: Any, *, approved: bool) -> None:
-        verdict = self.verdict(raw)
+        verdict = _Accepted(verdict=_as_object(raw)).verdict
+        assert verdict
         self.pending, self._answer = (
             [],
             ClientResult(call_id=verdict.call_id, result=verdict.reason, is_error=not approved),
         )
 
     def supply(self, raw: Any) -> None:
-        self._answer = self.client_result(raw)
+        self._answer = _Accepted(result=_as_object(raw)).result
         self.pending = []
 
     async def take_in_steering(self, run: ActiveRun) -> None:
         """The queue keeps a prompt until it hears that it was taken in, in case the run ends first."""
         while self.steering:
             id = next(iter(self.steering))
-            try:
+            request = None
+            with suppress(InvalidRequest):
                 request = Request.parse(self.steering.pop(id).request | {"id": id})
-            except InvalidRequest:
+            # The step is taken in any case, since a worker that replays it may judge the request otherwise.
+            if request is None and run.plan.edition == 1:
                 continue
             if await run.local(STEER, Steer(run=run.ref, request=request), f"take in prompt {id}"):
+                run.wrote()
                 queue = workflow.get_external_workflow_handle(queue_workflow(run.ref.session))
                 with suppress(FailureError):
                     await queue.signal("joined", Joined(id=id, host=run.ref.id))
 
     def _expected(self, kind: type[Message], raw: Any, needs: Literal["approval", "result"]) -> Message:
         try:
-            message = kind.model_validate({"call_id": raw} if isinstance(raw, str) else raw)
+            message = kind.model_validate(_as_object(raw))
         except ValidationError as error:
             raise ApplicationError(f"Invalid update: {explain(error)}", type="invalid_request") from None
         waiting = [call.call_id for call in self.pending if call.needs == needs]
@@ -83,3 +94,7 @@ class Inbox:
                 f"Call {message.call_id[:80]!r} waits for no {needs}; {instead}.", type="invalid_request"
             )
         return message
+
+
+def _as_object(raw: Any) -> Any:
+    return {"call_id": raw} if isinstance(raw, str) else raw

@@ -3,8 +3,9 @@
 from typing import Any
 
 from temporalio import workflow
+from temporalio.exceptions import ApplicationError
 
-from outlast.contracts.messages import Submission
+from outlast.contracts.messages import LABELS_MEMO, Labels, Submission
 from outlast.contracts.result import Result, Status
 from outlast.workflows.active_run import ActiveRun
 from outlast.workflows.inbox import Inbox
@@ -23,9 +24,17 @@ class AgentRun:
         """Takes any input and checks it here, since one that cannot be decoded would wedge the session."""
 
         async def turn(run: ActiveRun) -> None:
+            if (plan := run.plan).edition > 1:
+                _label(Labels(agent=plan.agent, tenant=plan.tenant, resumes=plan.resumes))
             await take_turn(run, self.inbox)
 
-        return await self.lifecycle.live(input, turn)
+        try:
+            return await self.lifecycle.live(input, turn)
+        except ApplicationError as failure:
+            if failure.type != "aborted" and workflow.patched("label-reason"):
+                sent = input[0] if input and isinstance(input[0], dict) else {}
+                _label((_labels() or Labels.of(sent)).but(reason=failure.type))
+            raise
 
     @workflow.query
     def status(self) -> Status:
@@ -59,3 +68,13 @@ class AgentRun:
     @workflow.signal
     def withdraw(self, id: str) -> None:
         self.inbox.steering.pop(id, None)
+
+
+def _labels() -> Labels | None:
+    labels = workflow.memo_value(LABELS_MEMO, None)
+    return None if labels is None else Labels.model_validate(labels)
+
+
+def _label(labels: Labels) -> None:
+    if labels != _labels():
+        workflow.upsert_memo(labels.to_memo())

@@ -1,9 +1,10 @@
-"""An operator's changes to a session. They run under its workflow ID, so they never race a run."""
+"""Work on a stored session. A change runs under the session's workflow ID, so it never races a run."""
 
 from typing import Any
 
 from temporalio import workflow
 
+from outlast.contracts.conversations import KEEP_UPLOAD, READ_PAGE, Page, PageRequest, Upload
 from outlast.contracts.messages import EDIT_SESSION, Edit
 from outlast.contracts.result import Result, Status
 from outlast.policy import overflow
@@ -12,6 +13,24 @@ from outlast.workflows.active_run import ActiveRun, Ended
 from outlast.workflows.compaction import compact
 from outlast.workflows.lifecycle import Lifecycle
 from outlast.workflows.loops import Loops
+
+
+@workflow.defn
+class SessionRead:
+    """One execution for each page, so that no history grows with the conversation."""
+
+    @workflow.run
+    async def run(self, request: PageRequest) -> Page:
+        return await steps.local(READ_PAGE, request)
+
+
+@workflow.defn
+class SessionUpload:
+    """One execution for each part of an import."""
+
+    @workflow.run
+    async def run(self, upload: Upload) -> bool:
+        return await steps.local(KEEP_UPLOAD, upload)
 
 
 @workflow.defn

@@ -4,5 +4,6 @@ from outlast.client._client import Client
 from outlast.client._run import Run
 from outlast.client.listing import RunInfo
 from outlast.client.timeline import Timeline
+from outlast.contracts.conversations import ChatMessage
 
-__all__ = ["Client", "Run", "RunInfo", "Timeline"]
+__all__ = ["ChatMessage", "Client", "Run", "RunInfo", "Timeline"]

@@ -1,26 +1,35 @@
 """The Python client."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypedDict, Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 import temporalio.client
-from pydantic import BaseModel, JsonValue
-from temporalio.client import WorkflowFailureError
-from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+from pydantic import BaseModel, JsonValue, ValidationError
+from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from outlast.client import connection
-from outlast.client._run import Run, unless_gone
+from outlast.client._run import Run
 from outlast.client.connection import translated
-from outlast.client.listing import RunInfo, recent_runs
-from outlast.client.lookup import Lookup, Started, if_running
-from outlast.client.submission import submit
-from outlast.contracts.base import IfBusy, Lane, Thinking
-from outlast.contracts.messages import ID_MEMO, Edit
+from outlast.client.conversations import read_messages, upload
+from outlast.client.finder import Finder
+from outlast.client.listing import RunFilter, RunInfo, RunStatus, list_runs
+from outlast.client.lookup import Started, if_running, unless_gone
+from outlast.client.outages import asking, patiently
+from outlast.client.outcomes import answer_of
+from outlast.client.queue_log import QueueLogs
+from outlast.client.submission import resume, submission_of, submit
+from outlast.contracts.base import IfBusy, Lane, Thinking, explain
+from outlast.contracts.conversations import ChatMessage, PageRequest
+from outlast.contracts.messages import ID_MEMO, Edit, Settled
 from outlast.contracts.names import TASK_QUEUE, RunName, checked_session, queue_workflow, session_workflow
-from outlast.contracts.request import MAX_REQUEST_BYTES, Image, Request, ToolSpec
+from outlast.contracts.request import MAX_REQUEST_BYTES, Image, Request, Resume, ToolSpec
 from outlast.contracts.result import Result
 from outlast.errors import InvalidRequest, OutlastError, SessionBusy
+
+M = TypeVar("M", bound=BaseModel)
 
 _REST_OF_A_REQUEST_BYTES = 100_000
 
@@ -47,12 +56,16 @@ class Options(TypedDict, total=False):
     max_total_tokens: int | None
     max_cost: float | None
     origin: Mapping[str, JsonValue]
+    tenant: str | None
+    instructions: str | None
+    tools: Sequence[str] | None
 
 
 class Client:
     def __init__(self, temporal: temporalio.client.Client, *, task_queue: str = TASK_QUEUE) -> None:
         """Takes any Temporal client, whatever its data converter."""
         self.temporal, self.task_queue = temporal, task_queue
+        self._queues = QueueLogs(temporal)
 
     @classmethod
     async def connect(cls, address: str | None = None, *, task_queue: str | None = None) -> Self:
@@ -73,74 +86,125 @@ class Client:
         request = Request.parse(fields)
         key = secrets.token_hex(6) if session is None else checked_session(session)
         name = RunName(key, request.id or secrets.token_hex(6))
-        with translated():
-            twin = await Lookup(self.temporal, name).now() if request.id and session else None
-            return Run(
-                self.temporal,
-                name,
-                twin or await submit(self.temporal, self.task_queue, name, request),
-                output_type,
-            )
+        submission, may_repeat = submission_of(name.id, request.to_wire()), bool(request.id and session)
+        sending = partial(
+            submit, Finder(self._queues, name), self.task_queue, submission, may_repeat=may_repeat
+        )
+        return Run(self._queues, self.task_queue, name, await asking(sending), output_type)
 
     async def run(self, prompt: str, *, session: str | None = None, **options: Unpack[Options]) -> Result:
         """Starts a run and waits for its outcome."""
         return await (await self.start(prompt, session=session, **options)).result()
 
+    async def retry(self, run: str | Run, *, model: str | None = None) -> Run:
+        """Starts a run that goes on from where a failed or aborted one stopped. Twice is once.
+
+        Raises SessionBusy during a run. A retry that the worker refuses fails as `invalid_request`.
+        """
+        stopped, output_type = (run.name, run.output_type) if isinstance(run, Run) else (run, None)
+        name, request = RunName.parse(stopped).retry, Resume.parse({"resume": stopped, "model": model})
+        place = await asking(partial(resume, Finder(self._queues, name), self.task_queue, request))
+        return Run(self._queues, self.task_queue, name, place, output_type)
+
     def get(self, run: str) -> Run:
         """A queued, running or finished run, by its name."""
-        return Run(self.temporal, RunName.parse(run))
+        return Run(self._queues, self.task_queue, RunName.parse(run))
 
     async def wait(self, run: str) -> Result:
         return await self.get(run).result()
 
-    async def runs(self, *, session: str | None = None, limit: int = 20) -> list[RunInfo]:
-        """This task queue's running runs, then those that ended last. Queued prompts are not among them."""
+    async def runs(
+        self,
+        *,
+        session: str | None = None,
+        limit: int | None = 20,
+        status: RunStatus | None = None,
+        since: datetime | timedelta | float | str | None = None,
+        reason: str | None = None,
+        agent: str | None = None,
+        tenant: str | None = None,
+    ) -> list[RunInfo]:
+        """This task queue's running runs, then those that ended last. Queued prompts are not among them.
+
+        `since` is a time, or how long ago, and leaves out the runs that ended before. With no `limit`, all.
+        """
+        labels = {"reason": reason, "agent": agent, "tenant": tenant}
+        wanted = _checked(RunFilter, session=session, limit=limit, status=status, since=since, **labels)
+        return await list_runs(self.temporal, self.task_queue, wanted)
+
+    async def messages(
+        self,
+        session: str,
+        *,
+        limit: int = 50,
+        before: ChatMessage | int | None = None,
+        tenant: str | None = None,
+    ) -> list[ChatMessage]:
+        """The last `limit` messages before a given one or its `position`, oldest first. Needs a worker."""
+        position = before.position if isinstance(before, ChatMessage) else before
+        wanted = _checked(
+            PageRequest, session=checked_session(session), limit=limit, before=position, tenant=tenant
+        )
+        return await read_messages(self.temporal, self.task_queue, wanted)
+
+    async def add_messages(self, session: str, messages: Iterable[Any], *, tenant: str | None = None) -> None:
+        """Appends a conversation in Chat Completions' form, all or nothing, in its turn. Needs a worker."""
+        _checked(PageRequest, session=checked_session(session), limit=1, tenant=tenant)
+        if not (id := await upload(self.temporal, self.task_queue, session, tenant, messages)):
+            return
+        edit = Edit(action="import", source=id, tenant=tenant).model_dump(exclude_none=True)
+        name, submission = (
+            RunName(session, id),
+            submission_of(id, edit | {"if_busy": "followup"}, "SessionEdit"),
+        )
+        place = await asking(partial(submit, Finder(self._queues, name), self.task_queue, submission))
         with translated():
-            return await recent_runs(self.temporal, self.task_queue, session, limit)
+            place = await patiently(Run(self._queues, self.task_queue, name, place).turn)
+        if isinstance(place, Settled):
+            why = place.error.message if place.error else "It was aborted while it waited for its turn."
+            is_refusal = place.error and place.error.reason == InvalidRequest.reason
+            raise (InvalidRequest if is_refusal else OutlastError)(f"Nothing was imported. {why}")
+        await answer_of(self.temporal.get_workflow_handle(session_workflow(session), run_id=place.execution))
 
     async def abort(self, session: str, *, all: bool = False) -> bool:
         """Aborts the session's current run and, with `all`, what is queued. False if there was nothing."""
         run = self.temporal.get_workflow_handle(session_workflow(checked_session(session)))
         queue = self.temporal.get_workflow_handle(queue_workflow(session))
-        with translated():
-            # The queue first, or it would start its next prompt.
-            cleared = all and await unless_gone(queue.signal("clear"))
-            # Temporal accepts the cancellation of a workflow that has closed.
-            is_running = await if_running(self.temporal, run.id) is not None
-            return (await unless_gone(run.cancel()) and is_running) or cleared
+        # The queue first, or it would start its next prompt.
+        cleared = all and await asking(lambda: unless_gone(queue.signal("clear")))
+        # Temporal accepts the cancellation of a workflow that has closed.
+        is_running = await asking(partial(if_running, self.temporal, run.id)) is not None
+        return (await asking(lambda: unless_gone(run.cancel())) and is_running) or cleared
 
     async def compact(self, session: str) -> Run:
         """Starts to summarise a session's older turns. Raises SessionBusy during a run."""
         name = RunName(session, secrets.token_hex(6))
         handle = await self._holding(session, "SessionCompact", {}, {ID_MEMO: name.id})
-        return Run(self.temporal, name, Started(handle.result_run_id or ""))
+        return Run(self._queues, self.task_queue, name, Started(handle.result_run_id or ""))
 
     async def edit(self, session: str, edit: Edit) -> bool:
         """Resets, restores, branches to or deletes a session. Raises SessionBusy during a run."""
-        handle = await self._holding(session, "SessionEdit", edit.model_dump(), {})
-        try:
-            with translated():
-                return bool(await handle.result())
-        except WorkflowFailureError as failure:
-            cause = failure.cause
-            kind = (
-                InvalidRequest
-                if isinstance(cause, ApplicationError) and cause.type == "invalid_request"
-                else OutlastError
-            )
-            raise kind(getattr(cause, "message", str(cause))) from None
+        return bool(await answer_of(await self._holding(session, "SessionEdit", edit.model_dump(), {})))
 
     async def _holding(
         self, session: str, workflow: str, input: dict[str, Any], memo: dict[str, str]
     ) -> temporalio.client.WorkflowHandle[Any, Any]:
         id = session_workflow(checked_session(session))
         try:
-            with translated():
-                return await self.temporal.start_workflow(
+            return await asking(
+                lambda: self.temporal.start_workflow(
                     workflow, input, id=id, task_queue=self.task_queue, memo=memo
                 )
+            )
         except WorkflowAlreadyStartedError:
             raise SessionBusy(f"Session {session!r} is busy. Wait for its run, or abort it.") from None
+
+
+def _checked(kind: type[M], **arguments: object) -> M:
+    try:
+        return kind.model_validate(arguments)
+    except ValidationError as error:
+        raise InvalidRequest(f"Invalid argument: {explain(error)}") from None
 
 
 def _fitted(given: Sequence[Image | bytes], max_bytes: int) -> list[Image]:

@@ -1,26 +1,28 @@
 """A handle on one run, wherever it is."""
 
 import asyncio
+import uuid
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-import temporalio.client
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
-from temporalio.client import WorkflowFailureError, WorkflowHandle, WorkflowUpdateFailedError
-from temporalio.exceptions import ApplicationError, CancelledError
-from temporalio.service import RPCError
+from temporalio.client import WorkflowHandle, WorkflowUpdateFailedError
 
 from outlast.client.connection import translated
 from outlast.client.event_stream import Watch
 from outlast.client.events import Event
-from outlast.client.lookup import InQueue, Lookup, Place, Started, if_running, is_missing
-from outlast.client.outages import patiently
+from outlast.client.finder import Finder
+from outlast.client.lookup import InQueue, Place, Started, if_running, unless_gone
+from outlast.client.outages import asking, patiently
+from outlast.client.outcomes import outcome_of
+from outlast.client.queue_log import QueueLogs
 from outlast.client.timeline import Timeline, timeline_of
-from outlast.contracts.messages import ID_MEMO, RESULT_MEMO, Settled
+from outlast.contracts.messages import ID_MEMO, Settled
 from outlast.contracts.names import RunName, queue_workflow, session_workflow
-from outlast.contracts.result import Error, Result, Status
+from outlast.contracts.result import Result, Status
 from outlast.errors import InvalidRequest, NotFound
 
 _LISTING_LAG_S = (0.1, 0.4, 1)
@@ -28,17 +30,22 @@ _WITHDRAWAL_S = 2
 
 
 class Run:
+    """Get one from a `Client`."""
+
     def __init__(
         self,
-        temporal: temporalio.client.Client,
+        queues: QueueLogs,
+        task_queue: str,
         name: RunName,
         place: Place | None = None,
         output_type: type[BaseModel] | None = None,
     ) -> None:
-        self._temporal, self._name, self._place, self._output_type = temporal, name, place, output_type
+        self._queues, self._temporal, self._task_queue = queues, queues.temporal, task_queue
+        self._finder, self._place = Finder(queues, name), place
         self.name = str(name)
         """`<session>@<id>`."""
         self.session = name.session
+        self.output_type = output_type
 
     async def result(self) -> Result:
         """Waits for the outcome, also through a restart of Temporal. A failed run raises nothing."""
@@ -48,48 +55,28 @@ class Run:
     def events(self, *, text_interval: float | None = 0.15) -> AsyncGenerator[Event, None]:
         """All that happens in the run, from its beginning to `Finished`, also through a restart of Temporal.
 
-        Text is looked for every `text_interval` seconds. With None, it comes whole, at the end.
+        Text is looked for every `text_interval` seconds. With None, only the answer comes, whole, at the end.
         """
-        return Watch(self._temporal, self).follow(text_interval)
+        return Watch(self._temporal, self._task_queue, self).follow(text_interval)
 
     async def timeline(self) -> Timeline:
         """Its steps so far. Needs no worker."""
-        with translated():
-            return await timeline_of(self._temporal, self)
+        return await asking(partial(timeline_of, self._queues, self))
 
     async def abort(self) -> bool:
         """Aborts this run and no other. False if it had ended."""
-        with translated():
-            place = await self.place()
-            if was_queued := isinstance(place, InQueue):
-                await unless_gone(
-                    self._temporal.get_workflow_handle(queue_workflow(self.session)).signal(
-                        "withdraw", self._name.id
-                    )
-                )
-                # It may be starting this very moment. With no worker there is nothing to wait for.
-                with suppress(TimeoutError):
-                    place = await asyncio.wait_for(self.turn(), _WITHDRAWAL_S)
-            if isinstance(place, Started) and (handle := await self._if_current()):
-                return await unless_gone(handle.cancel())
-            return was_queued
+        return await asking(self._abort)
 
     async def status(self) -> Status:
         """What it is doing now. A run that has started needs a worker to say so."""
-        with translated():
-            place = await self.place()
-            if isinstance(place, InQueue):
-                return Status(run=self.name, doing="queued")
-            if handle := await self._if_current():
-                return Status.model_validate(await handle.query("status"))
-        result = await self.result()
-        return Status(run=self.name, doing=result.status, usage=result.usage)
+        return await asking(self._status)
 
-    async def approve(self, call_id: str) -> None:
-        await self._update("approve", {"call_id": call_id})
+    async def approve(self, call_id: str, *, by: str | None = None) -> None:
+        """`by` says who decided, and shows in the timeline."""
+        await self._update("approve", {"call_id": call_id, **_signed(by)})
 
-    async def deny(self, call_id: str, reason: str = "") -> None:
-        await self._update("deny", {"call_id": call_id, "reason": reason})
+    async def deny(self, call_id: str, reason: str = "", *, by: str | None = None) -> None:
+        await self._update("deny", {"call_id": call_id, "reason": reason, **_signed(by)})
 
     async def tool_result(self, call_id: str, result: Any, *, is_error: bool = False) -> None:
         """Answers a call of one of the request's `client_tools`, with text or anything that JSON can hold."""
@@ -99,102 +86,96 @@ class Run:
 
     async def place(self) -> Place:
         """Where it is now. A prompt that steered another run is wherever that run is."""
-        if self._place is None or isinstance(self._place, InQueue):
-            self._place = await self._find()
-        while isinstance(self._place, Settled) and self._place.joined:
-            self._name = self._name._replace(id=self._place.joined)
-            self._place = await self._find()
-        return self._place
+        return await self._locate(wait=False)
 
     async def turn(self) -> Started | Settled:
         """Waits until it has left the queue."""
-        place = self._place if isinstance(self._place, InQueue) else await self.place()
-        while isinstance(place, InQueue):
-            self._place = await Lookup(self._temporal, self._name).after_queue(place)
-            place = await self.place()
+        while isinstance(place := await self._locate(wait=True), InQueue):
+            pass
+        return place
+
+    async def _locate(self, *, wait: bool) -> Place:
+        place = self._place
+        if isinstance(place, InQueue):
+            place = await self._finder.follow(place, wait=wait)
+        place = place or await self._find()
+        while isinstance(place, Settled) and place.joined:
+            self._finder = Finder(self._queues, RunName(self.session, place.joined))
+            self._place = place
+            place = await self._find()
+        self._place = place
         return place
 
     async def _find(self) -> Place:
-        lookup = Lookup(self._temporal, self._name)
         for pause in (0, *_LISTING_LAG_S):
             await asyncio.sleep(pause)
-            if place := await lookup.now():
+            if place := await self._finder.now():
                 return place
-            await lookup.catch_up()
+            await self._finder.catch_up()
         raise NotFound(f"Temporal has no run {self.name}. Check the name; `outlast runs` lists recent ones.")
 
     async def _outcome(self) -> Result:
         place = await self.turn()
         if isinstance(place, Settled):
-            return Result.without_answer(self._name, place.error)
-        return await outcome_of(self._temporal, self._name, place.execution)
+            return Result.without_answer(self._finder.name, place.error).but(tenant=place.tenant)
+        return await outcome_of(self._temporal, self._finder.name, place.execution)
+
+    async def _abort(self) -> bool:
+        place = await self.place()
+        if was_queued := isinstance(place, InQueue):
+            # The current run is told too, since it may hold the prompt as steering.
+            for workflow_id in (queue_workflow(self.session), session_workflow(self.session)):
+                handle = self._temporal.get_workflow_handle(workflow_id)
+                await unless_gone(handle.signal("withdraw", self._finder.name.id))
+            # It may be starting this very moment. With no worker there is nothing to wait for.
+            with suppress(TimeoutError):
+                place = await asyncio.wait_for(self.turn(), _WITHDRAWAL_S)
+        if isinstance(place, Started) and (current := await self._if_current()):
+            return await unless_gone(current.cancel())
+        return was_queued
+
+    async def _status(self) -> Status:
+        place = await self.place()
+        if isinstance(place, InQueue):
+            return Status(run=self.name, doing="queued")
+        if handle := await self._if_current():
+            return Status.model_validate(await handle.query("status"))
+        result = await self.result()
+        return Status(run=self.name, doing=result.status, usage=result.usage)
 
     async def _if_current(self) -> WorkflowHandle[Any, Any] | None:
-        """A handle that follows this run across continue-as-new, but never reaches the next run."""
+        """A handle that follows this run across continue-as-new, but never reaches another run."""
+        if not isinstance(self._place, Started):
+            return None
         current = await if_running(self._temporal, session_workflow(self.session))
         if current is None:
             return None
-        if (
-            self._place != Started(current.run_id)
-            and await current.memo_value(ID_MEMO, None) != self._name.id
-        ):
+        is_ours = self._place.execution in (current.run_id, current.raw_info.first_run_id)
+        if not is_ours and await current.memo_value(ID_MEMO, None) != self._finder.name.id:
             return None
         return self._temporal.get_workflow_handle(
             current.id, first_execution_run_id=current.raw_info.first_run_id
         )
 
     async def _update(self, name: str, argument: dict[str, Any]) -> None:
-        with translated():
+        id = uuid.uuid4().hex  # so that an update that is sent again is not refused as a second one
+
+        async def send() -> bool:
             await self.place()
             handle = await self._if_current()
-            try:
-                if not handle or not await unless_gone(handle.execute_update(name, argument)):
-                    raise NotFound(f"{self.name} is not running, so no call of it waits.")
-            except WorkflowUpdateFailedError as error:
-                raise InvalidRequest(getattr(error.cause, "message", str(error.cause))) from None
+            return handle is not None and await unless_gone(handle.execute_update(name, argument, id=id))
+
+        try:
+            if not await asking(send):
+                raise NotFound(f"{self.name} is not running, so no call of it waits.")
+        except WorkflowUpdateFailedError as error:
+            raise InvalidRequest(getattr(error.cause, "message", str(error.cause))) from None
 
     def _typed(self, result: Result) -> Result:
-        if self._output_type is None or result.status != "completed":
+        if self.output_type is None or result.status != "completed":
             return result
-        return result.but(output=self._output_type.model_validate(result.output))
+        return result.but(output=self.output_type.model_validate(result.output))
 
 
-async def outcome_of(temporal: temporalio.client.Client, name: RunName, execution: str) -> Result:
-    workflow_id = session_workflow(name.session)
-    try:
-        return Result.model_validate(
-            await temporal.get_workflow_handle(workflow_id, run_id=execution).result()
-        )
-    except WorkflowFailureError as failure:
-        cause = failure.cause
-    if isinstance(cause, ApplicationError) and cause.details:
-        return Result.model_validate(cause.details[0])
-    if isinstance(cause, CancelledError):
-        return await _aborted(temporal, name, execution)
-    stopped = Error(
-        reason="terminated",
-        message=f"The workflow was stopped from outside ({cause}). Send the prompt again.",
-    )
-    return Result.without_answer(name, stopped).but(replay_invalid=True)
-
-
-async def _aborted(temporal: temporalio.client.Client, name: RunName, execution: str) -> Result:
-    closing = temporalio.client.WorkflowHistoryEventFilterType.CLOSE_EVENT
-    while True:
-        handle = temporal.get_workflow_handle(session_workflow(name.session), run_id=execution)
-        if (result := await (await handle.describe()).memo_value(RESULT_MEMO, None)) is not None:
-            return Result.model_validate(result)
-        last = await anext(handle.fetch_history_events(event_filter_type=closing))
-        if not (execution := last.workflow_execution_continued_as_new_event_attributes.new_execution_run_id):
-            return Result.without_answer(name, None)
-
-
-async def unless_gone(request: Any) -> bool:
-    """Awaits a request to a workflow. False if that has closed, or never was."""
-    try:
-        await request
-    except RPCError as error:
-        if not is_missing(error):
-            raise
-        return False
-    return True
+def _signed(by: str | None) -> dict[str, str]:
+    return {} if by is None else {"by": by}

@@ -17,7 +17,7 @@ from outlast.contracts.names import TASK_QUEUE
 from outlast.errors import ConfigError, OutlastError, TemporalUnreachable
 
 CONNECT_TIMEOUT_S = 5
-PASSING = (
+_NO_ANSWER = (
     RPCStatusCode.UNAVAILABLE,
     RPCStatusCode.DEADLINE_EXCEEDED,
     RPCStatusCode.CANCELLED,
@@ -60,13 +60,26 @@ async def connect(
         ) from None
 
 
+def is_throttled(error: RPCError) -> bool:
+    """Temporal is over a rate limit, or busy. gRPC gives the same status to a message that is too large."""
+    return error.status == RPCStatusCode.RESOURCE_EXHAUSTED and "larger than max" not in error.message
+
+
+def is_passing(error: RPCError) -> bool:
+    return error.status in _NO_ANSWER or is_throttled(error)
+
+
 @contextmanager
 def translated() -> Iterator[None]:
     """Turns Temporal's transport errors into ours. Put it around whatever a user calls."""
     try:
         yield
     except RPCError as error:
-        if error.status in PASSING:
+        if is_throttled(error):
+            raise TemporalUnreachable(
+                f"Temporal is over a limit: {error.message}. Try again later, or raise its limits."
+            ) from error
+        if is_passing(error):
             raise TemporalUnreachable(
                 f"Temporal did not answer: {error.message}. Check that it is up."
             ) from error

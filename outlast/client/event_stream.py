@@ -1,4 +1,4 @@
-"""Follows a live run: its steps from the history, and its text from the attempt's heartbeats."""
+"""Follows a live run: its steps from the history, and its text from each attempt's activity heartbeats."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
@@ -9,15 +9,20 @@ import temporalio.client
 from temporalio.service import RPCError
 
 from outlast.client import events, lookup
-from outlast.client.connection import PASSING, translated
+from outlast.client.connection import is_passing, translated
+from outlast.client.conversations import read_messages
 from outlast.client.history import History
-from outlast.client.outages import patiently
+from outlast.client.outages import PAUSE_S, patiently
 from outlast.client.workers import Neglect
+from outlast.contracts.conversations import PageRequest
 from outlast.contracts.messages import Settled, Snapshot
 from outlast.contracts.names import queue_workflow, session_workflow
 from outlast.contracts.result import Result
+from outlast.contracts.steps import Replied
+from outlast.errors import OutlastError
 
 WORKER_CHECK_S = 1.5
+LONG_REMARK_PATIENCE_S = 10
 
 
 class Followed(Protocol):
@@ -56,8 +61,9 @@ class ShownText:
 
 
 class Watch:
-    def __init__(self, temporal: temporalio.client.Client, run: Followed) -> None:
+    def __init__(self, temporal: temporalio.client.Client, task_queue: str, run: Followed) -> None:
         self._temporal, self._run, self._workflow_id = temporal, run, session_workflow(run.session)
+        self._task_queue = task_queue
         self._news: asyncio.Queue[events.Event | Exception] = asyncio.Queue()
         self._draft = ShownText()
         self._history: History | None = None
@@ -66,7 +72,7 @@ class Watch:
 
     async def follow(self, text_interval: float | None) -> AsyncGenerator[events.Event, None]:
         sources = [
-            self._read(),
+            self._read(with_remarks=bool(text_interval)),
             self._mind_workers(),
             *([self._poll(text_interval)] if text_interval else []),
         ]
@@ -84,14 +90,14 @@ class Watch:
             for task in tasks:
                 task.cancel()
 
-    async def _read(self) -> None:
+    async def _read(self, *, with_remarks: bool) -> None:
         with translated():
             if isinstance(await patiently(self._run.place), lookup.InQueue):
                 self._tell(events.Queued())
             if isinstance(place := await patiently(self._run.turn), lookup.Started):
-                history = self._history = History(
-                    self._temporal, self._workflow_id, place.execution, self._step
-                )
+                remark = self._remark if with_remarks else None
+                history = History(self._temporal, self._workflow_id, place.execution, self._step, remark)
+                self._history = history
                 await patiently(lambda: history.read(wait=True))
         result = await self._run.result()
         if result.status != "completed":
@@ -108,14 +114,34 @@ class Watch:
             self._tell(*self._draft.withdraw(step.failure.reason))
         self._tell(step)
 
+    async def _remark(self, replied: Replied) -> None:
+        """Finishes what the model said before its calls, since the last activity heartbeat came earlier."""
+        if text := await self._stored_remark(replied) if replied.remark is None else replied.remark:
+            self._tell(*self._draft.complete(text))
+
+    async def _stored_remark(self, replied: Replied) -> str:
+        """One that is too long for the history. Empty if no worker can give it, or the session is gone."""
+        assert self._history
+        call, tenant = replied.calls[0], self._history.tenant
+        wanted = PageRequest(session=self._run.session, tenant=tenant, limit=1, before=call.position + 1)
+        with suppress(OutlastError, TimeoutError):
+            async with asyncio.timeout(LONG_REMARK_PATIENCE_S):
+                for message in await read_messages(self._temporal, self._task_queue, wanted):
+                    if any(each.id == call.id for each in message.calls) and not message.is_cut:
+                        return message.text
+        return ""
+
     async def _poll(self, interval: float) -> None:
         while True:
             await asyncio.sleep(interval)
             if self._history and (attempt := self._attempt):
-                with suppress(RPCError):  # the reader of the history judges how long an outage may last
+                try:
                     snapshot = await self._snapshot(self._history, attempt)
-                    if snapshot and attempt == self._attempt:
-                        self._tell(*self._draft.extend(snapshot))
+                except RPCError:  # the reader of the history judges how long an outage may last
+                    await asyncio.sleep(PAUSE_S)
+                    continue
+                if snapshot and attempt == self._attempt:
+                    self._tell(*self._draft.extend(snapshot))
 
     async def _snapshot(self, history: History, attempt: int) -> Snapshot | None:
         found = await lookup.describe(self._temporal, self._workflow_id, history.execution)
@@ -138,7 +164,7 @@ class Watch:
                     self._tell(events.NoWorker(task_queue=task_queue))
                 is_down = False
             except RPCError as error:
-                if error.status in PASSING and not is_down:
+                if is_passing(error) and not is_down:
                     is_down = True
                     self._tell(events.Outage())
 

@@ -1,7 +1,7 @@
 """What `Run.events()` yields, and what a run's timeline is made of."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -80,6 +80,9 @@ class Tool(Span):
 
     type: Literal["tool"] = "tool"
     name: str
+    call_id: str = ""
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    """About 1,000 characters of them: a longer value is cut, and ends in `…`. `Client.messages` has all."""
     sub_agent: str | None = None
 
 
@@ -88,6 +91,8 @@ class Pending(Span):
 
     type: Literal["pending"] = "pending"
     call: PendingCall
+    by: str | None = None
+    """Who approved or denied it, if the caller said."""
 
 
 class Wait(Span):

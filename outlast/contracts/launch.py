@@ -2,32 +2,43 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from hashlib import sha256
 from typing import Any
 
 from temporalio.common import Priority
 
-from outlast.contracts.messages import ID_MEMO, TRACE_MEMO
+from outlast.contracts.messages import ID_MEMO, TRACE_MEMO, Labels, Submission
 from outlast.contracts.names import RunName, session_workflow
 
 PRIORITIES = {"main": 1, "subagent": 3, "cron": 5}
+MAX_FAIRNESS_KEY_BYTES = 64
 
 # Shorter than Temporal's 10 s, so that a run whose worker died in a workflow task resumes within 10 s.
 WORKFLOW_TASK_TIMEOUT = timedelta(seconds=7)
 
 
-def priority(lane: str) -> Priority:
-    return Priority(priority_key=PRIORITIES.get(lane))
+def priority(lane: str, tenant: str | None = None) -> Priority:
+    """Lanes go in order, and within one the tenants take turns."""
+    if tenant and len(name := tenant.encode()) > MAX_FAIRNESS_KEY_BYTES:
+        tenant = sha256(name).hexdigest()
+    return Priority(priority_key=PRIORITIES.get(lane), fairness_key=tenant)
 
 
 def launch(
     name: RunName, request: Mapping[str, Any], trace: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
     """The arguments of `start_workflow` and `start_child_workflow`. `request` is in its wire form."""
+    labels = Labels.of(request)
     return {
         "workflow": "AgentRun",
         "arg": {**request, "id": name.id},
         "id": session_workflow(name.session),
-        "memo": {ID_MEMO: name.id} | ({TRACE_MEMO: trace} if trace else {}),
+        "memo": {ID_MEMO: name.id} | labels.to_memo() | ({TRACE_MEMO: trace} if trace else {}),
         "task_timeout": WORKFLOW_TASK_TIMEOUT,
-        "priority": priority(request.get("lane", "main")),
+        "priority": priority(request.get("lane", "main"), labels.tenant),
     }
+
+
+def launch_submission(session: str, submission: Submission) -> dict[str, Any]:
+    arguments = launch(RunName(session, submission.id), submission.request, submission.trace)
+    return arguments | {"workflow": submission.workflow}

@@ -1,15 +1,18 @@
 """What clients, runs and queues send each other, and leave for each other in memos."""
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from outlast.contracts.base import Model, Typed
-from outlast.contracts.result import Error
+from outlast.contracts.base import Model, Open, Typed, fold
+from outlast.contracts.names import MAX_NAME_LENGTH
+from outlast.contracts.result import Error, Reason
 from outlast.contracts.steps import Step
 
 ID_MEMO = "id"
 TRACE_MEMO = "trace"
+LABELS_MEMO = "labels"
 RESULT_MEMO = "result"
 """Holds an aborted run's result, since a Canceled workflow returns none."""
 SETTLED_MEMO = "settled:"
@@ -19,11 +22,40 @@ MAX_QUEUED_PROMPTS = 1000
 MAX_QUEUED_BYTES = 1_900_000  # all that waits must fit in one payload when the queue continues as new
 
 
+class Labels(Model):
+    """What a list of runs is filtered by. They are in the memo, which needs nothing registered."""
+
+    agent: str | None = None
+    tenant: str | None = None
+    resumes: str | None = None
+    """Set once a retry has begun."""
+    reason: Reason | None = None
+
+    @classmethod
+    def of(cls, request: Mapping[str, Any]) -> Self:
+        """From a request as it was sent, which may be invalid."""
+        given = {fold(name): value for name, value in request.items() if isinstance(value, str)}
+        agent = None if "resume" in given else fold(given.get("agent", "default"))[:MAX_NAME_LENGTH]
+        return cls(agent=agent, tenant=given["tenant"][:MAX_NAME_LENGTH] if "tenant" in given else None)
+
+    def to_memo(self) -> dict[str, Any]:
+        return {LABELS_MEMO: self.model_dump(exclude_none=True)}
+
+
 class Submission(Model):
+    """What waits in a queue: a prompt, or an import as the input of a `SessionEdit`."""
+
     id: str
     request: dict[str, Any]
     trace: dict[str, str] = Field(default_factory=dict)
     """The caller's trace context."""
+    workflow: str = "AgentRun"
+    after_cancel_of: str | None = None
+    """The queue's execution, if that had been cancelled already. A workflow cannot tell which came first."""
+
+    @property
+    def tenant(self) -> str | None:
+        return Labels.of(self.request).tenant
 
 
 class Backlog(Model):
@@ -34,10 +66,37 @@ class Backlog(Model):
 
 class Settled(Model):
     """The outcome of a prompt that left the queue without a run of its own: aborted, unless it has
-    an error or joined another run."""
+    an error, joined another run or was sent before."""
 
     error: Error | None = None
     joined: str | None = None
+    execution: str | None = None
+    """Of the run that the same id began earlier."""
+    tenant: str | None = None
+    """Who sent it."""
+
+
+NOT_THE_SENDERS = Error(
+    reason="invalid_request",
+    message="The session is in use by another tenant. Name the tenant that began it, or use another session.",
+)
+
+
+class Applicant(Model):
+    """A prompt, as far as its queue must know it."""
+
+    session: str
+    id: str
+    labels: Labels
+
+
+class Admitted(Model):
+    if_busy: str = "followup"
+    """The agent's setting."""
+    settled: Settled | None = None
+    """If it must not wait at all."""
+    must_wait: bool = False
+    """It may neither steer nor interrupt, whatever it asks for."""
 
 
 class Joined(Model):
@@ -65,21 +124,26 @@ class ClientResult(Typed):
 class Edit(Model):
     """A change to a stored session, made while holding its workflow ID."""
 
-    action: Literal["reset", "restore", "branch", "delete"]
+    action: Annotated[Literal["reset", "restore", "branch", "delete", "import"], Open]
     checkpoint: int | None = None
     source: str | None = None
-    """For a branch: the key or id of the session to copy."""
+    """For a branch: the key or id of the session to copy. For an import: the id of its upload."""
+    tenant: str | None = None
+    """For an import: who asks."""
     idle_since: float | None = None
     """For a delete: spare the session if it was used after this time."""
 
 
 class Snapshot(Model):
-    """An attempt's heartbeat details: the end of its text so far."""
+    """The details of an attempt's activity heartbeat: the end of its text so far."""
 
     offset: int = 0
     text: str = ""
 
 
+ADMIT = Step[Applicant, Admitted]("admit", Admitted)
 BUSY_MODE = Step[str, str]("if_busy", str)
+"""What the first release's queues ask in place of `ADMIT`."""
+WITHDRAW = Step[Applicant, Settled]("withdraw_steering", Settled)
 AWAIT_SESSION = Step[str, bool]("await_session", bool)
 EDIT_SESSION = Step[Edit, bool]("edit_session", bool)

@@ -26,6 +26,7 @@ class Session(Model):
     is_current: bool
     parent: str | None
     """The id of the session that it was restored or branched from."""
+    tenant: str | None = None
     length: int
     state: SessionState
     created_at: datetime
@@ -96,8 +97,8 @@ class Sessions:
 
     async def reset(self, key: str, new_id: str) -> None:
         def work(db: sa.Connection) -> None:
-            if _find(db, key).id != new_id:
-                create_session(db, key, new_id)
+            if (row := _find(db, key)).id != new_id:
+                create_session(db, key, new_id, tenant=row.tenant)
 
         await self._database.write(work)
 
@@ -211,8 +212,7 @@ def _copy(db: sa.Connection, source: sa.Row[Any], length: int, key: str, id: str
     )
     # A plugin harness's own thread cannot be copied, so the copy starts a new one.
     state = SessionState.model_validate_json(source.state).but(harness_state={})
-    create_session(
-        db, key, id, parent=source.id, length=length, summary_at=summary_at, state=state.model_dump_json()
-    )
+    kept = {"tenant": source.tenant, "length": length, "summary_at": summary_at}
+    create_session(db, key, id, parent=source.id, state=state.model_dump_json(), **kept)
     columns = [sa.literal(id) if column is entries.c.session_id else column for column in entries.c]
     db.execute(entries.insert().from_select(entries.c.keys(), sa.select(*columns).where(*copied)))

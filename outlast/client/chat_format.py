@@ -1,0 +1,137 @@
+"""Reads a conversation in the message form of OpenAI's Chat Completions."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, Json, ValidationError
+
+from outlast.contracts.base import Folded, Model, explain
+from outlast.contracts.request import Image
+from outlast.contracts.transcript import Message, Prompt, Reply, Text, ToolCall, ToolResult
+from outlast.errors import InvalidRequest
+
+IMAGE_BYTES = 1_500_000
+"""For all the images of one message, in base64."""
+
+
+class _Foreign(Model):
+    """Other fields are ignored, and an SDK's message objects are taken as they are."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+
+class _ImageUrl(_Foreign):
+    url: str
+
+
+class _ContentPart(_Foreign):
+    type: Literal["text", "refusal", "image_url"]
+    text: str = ""
+    refusal: str = ""
+    image_url: _ImageUrl | None = None
+
+
+def _as_parts(content: Any) -> Any:
+    return (
+        [{"type": "text", "text": content or ""}] if content is None or isinstance(content, str) else content
+    )
+
+
+class _Function(_Foreign):
+    name: Annotated[str, Field(min_length=1)]
+    arguments: Any = None
+
+
+class _FunctionCall(_Foreign):
+    id: Annotated[str, Field(min_length=1)]
+    function: _Function
+
+
+class _Arguments(Model):
+    arguments: Json[dict[str, Any]]
+
+
+class _ForeignMessage(_Foreign):
+    role: Annotated[Literal["user", "assistant", "tool", "system", "developer"], Folded]
+    content: Annotated[list[_ContentPart], BeforeValidator(_as_parts)] = Field(default_factory=list)
+    refusal: str | None = None
+    tool_calls: list[_FunctionCall] | None = None
+    tool_call_id: str | None = None
+    function_call: None = None
+
+
+def read_conversation(messages: Iterable[Any]) -> list[Message]:
+    """Raises InvalidRequest, which names the place of the first mistake."""
+    if isinstance(messages, str | bytes | Mapping):
+        raise InvalidRequest('`messages` must be a list, such as [{"role": "user", "content": "Hello"}].')
+    read: list[Message] = []
+    unanswered: list[str] = []
+    asked_at = 0
+    for place, given in enumerate(messages):
+        try:
+            message = _message(_ForeignMessage.model_validate(given))
+        except ValidationError as error:
+            raise mistake_at(place, explain(error)) from None
+        except InvalidRequest as error:
+            raise mistake_at(place, str(error)) from None
+        if isinstance(message, ToolResult):
+            if message.call_id not in unanswered:
+                raise mistake_at(
+                    place,
+                    f"it is the result of call {message.call_id[:80]!r}, but no such call waits for one; "
+                    "a result must follow the assistant's message that has its call",
+                )
+            unanswered.remove(message.call_id)
+        elif unanswered:
+            break
+        elif isinstance(message, Reply):
+            unanswered, asked_at = [call.id for call in message.calls], place
+        read.append(message)
+    if unanswered:
+        raise mistake_at(
+            asked_at, f"its call {unanswered[0][:80]!r} has no result; add one, or drop the call"
+        )
+    return read
+
+
+def mistake_at(place: int, what: str) -> InvalidRequest:
+    return InvalidRequest(f"Nothing was imported. messages[{place}]: {what.removesuffix('.')}.")
+
+
+def _message(given: _ForeignMessage) -> Message:
+    text = "\n".join(filter(None, [*(part.text or part.refusal for part in given.content), given.refusal]))
+    images = _images([part.image_url.url for part in given.content if part.image_url])
+    if given.tool_calls and given.role != "assistant":
+        raise InvalidRequest("only the assistant's messages have `tool_calls`")
+    match given.role:
+        case "user":
+            return Prompt(text=text, images=images)
+        case "tool" if given.tool_call_id:
+            return ToolResult(call_id=given.tool_call_id, text=text, images=images)
+        case "tool":
+            raise InvalidRequest("a tool's message needs a `tool_call_id`")
+        case "assistant" if images:
+            raise InvalidRequest("the assistant's messages cannot have images")
+        case "assistant":
+            return Reply(parts=(*[Text(text=text)] * bool(text), *map(_call, given.tool_calls or ())))
+    raise InvalidRequest(
+        f"a session has no {given.role} message; leave it out, and make its text the agent's `instructions`"
+    )
+
+
+def _call(call: _FunctionCall) -> ToolCall:
+    arguments = call.function.arguments or {}
+    if not isinstance(arguments, dict):
+        arguments = _Arguments(arguments=arguments).arguments
+    return ToolCall(id=call.id, name=call.function.name, arguments=arguments)
+
+
+def _images(urls: list[str]) -> tuple[Image, ...]:
+    if not urls:
+        return ()
+    from outlast.content import images  # Pillow is slow to import, and most messages have no image
+
+    if not all(url.startswith("data:") for url in urls):
+        raise InvalidRequest("Outlast fetches no image; give it as a `data:` URL")
+    checked = [images.checked(Image(media_type="", data=url.partition(",")[2])) for url in urls]
+    return tuple(images.fit_together(checked, IMAGE_BYTES))

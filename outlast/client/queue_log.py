@@ -1,0 +1,117 @@
+"""Reads a queue's history once, however many of a client's callers wait on it."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+import temporalio.client
+from temporalio.api.common.v1 import Payload
+from temporalio.api.history.v1 import HistoryEvent
+
+from outlast.client.lookup import InQueue, Place, Started, first_object
+from outlast.contracts.messages import (
+    ID_MEMO,
+    LABELS_MEMO,
+    SETTLED_MEMO,
+    Backlog,
+    Labels,
+    Settled,
+    Submission,
+)
+from outlast.contracts.names import queue_workflow
+
+KEPT_LOGS = 256
+
+
+class QueueLog:
+    """What one execution of a queue has done with its prompts, as far as its history has been read."""
+
+    def __init__(self, temporal: temporalio.client.Client, session: str, execution: str) -> None:
+        self._temporal, self._execution = temporal, execution
+        self._handle = temporal.get_workflow_handle(queue_workflow(session), run_id=execution)
+        self.places: dict[str, dict[str | None, Place]] = {}
+        """By a prompt's id, and then by the tenant that sent it."""
+        self.length = 0
+        self.has_ended = self.was_terminated = False
+        self.successor: str | None = None
+        self._starting: tuple[str, str | None] = ("", None)
+        self._next_page: bytes | None = None
+        self._pages = 0
+        self._reading = asyncio.Lock()
+
+    async def read_until(self, is_enough: Callable[[], bool]) -> None:
+        """Or to the end. One caller fetches the next page, and the others look again when it has come."""
+        while not (is_enough() or self.has_ended):
+            pages = self._pages
+            async with self._reading:
+                if pages == self._pages:
+                    await self._read_page()
+                    self._pages += 1
+
+    async def _read_page(self) -> None:
+        history = self._handle.fetch_history_events(wait_new_event=True, next_page_token=self._next_page)
+        await history.fetch_next_page()
+        page = history.current_page or ()
+        for event in page:
+            await self._take(event)
+        self.length = page[-1].event_id if page else self.length
+        self._next_page, self.has_ended = history.next_page_token, not history.next_page_token
+
+    async def _take(self, event: HistoryEvent) -> None:
+        """An event may come twice, if its page's reader was cancelled."""
+        kind = event.WhichOneof("attributes") or ""
+        details: Any = getattr(event, kind, None)
+        match kind.removesuffix("_event_attributes"):
+            case "workflow_execution_started":
+                for each in Backlog.model_validate(await first_object(self._temporal, details.input)).waiting:
+                    self._queued(each)
+            case "workflow_execution_signaled" if details.signal_name == "submit":
+                sent = await first_object(self._temporal, details.input)
+                if isinstance(sent.get("id"), str) and isinstance(sent.get("request"), dict):
+                    self._queued(Submission(id=sent["id"], request=sent["request"]))
+            case "start_child_workflow_execution_initiated":
+                memo = await self._decoded(details.memo.fields)
+                self._starting = memo[ID_MEMO], Labels.model_validate(memo.get(LABELS_MEMO, {})).tenant
+            case "child_workflow_execution_started":
+                self._left(*self._starting, Started(details.workflow_execution.run_id))
+            case "workflow_properties_modified":
+                for key, value in (await self._decoded(details.upserted_memo.fields)).items():
+                    if key.startswith(SETTLED_MEMO):
+                        settled = Settled.model_validate(value)
+                        self._left(key.removeprefix(SETTLED_MEMO), settled.tenant, place_of(settled))
+            case "workflow_execution_continued_as_new":
+                self.successor = details.new_execution_run_id
+            case "workflow_execution_terminated":
+                self.was_terminated = True
+
+    def _queued(self, submission: Submission) -> None:
+        tenant = submission.tenant
+        self.places.setdefault(submission.id, {}).setdefault(tenant, InQueue(self._execution, tenant))
+
+    def _left(self, id: str, tenant: str | None, place: Place) -> None:
+        self.places.setdefault(id, {})[tenant] = place
+
+    async def _decoded(self, memo: Mapping[str, Payload]) -> dict[str, Any]:
+        values = await self._temporal.data_converter.decode([memo[key] for key in memo])
+        return dict(zip(memo, values, strict=True))
+
+
+def place_of(settled: Settled) -> Started | Settled:
+    return Started(settled.execution) if settled.execution else settled
+
+
+class QueueLogs:
+    """Those that a client has lately read."""
+
+    def __init__(self, temporal: temporalio.client.Client) -> None:
+        self.temporal = temporal
+        self._kept = lru_cache(KEPT_LOGS)(partial(_new_log, temporal))
+
+    def of(self, session: str, execution: str) -> QueueLog:
+        return self._kept(session, execution, asyncio.get_running_loop())
+
+
+def _new_log(temporal: temporalio.client.Client, session: str, execution: str, _loop: object) -> QueueLog:
+    """A log's lock works on one event loop, so that is a part of its key."""
+    return QueueLog(temporal, session, execution)

@@ -1,0 +1,61 @@
+"""A session's conversation as a caller reads it, and the parts in which a caller imports one."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from outlast.contracts.base import Count, Model, Open, Stored
+from outlast.contracts.request import TenantName
+from outlast.contracts.steps import Step
+from outlast.contracts.transcript import Message, ToolCall
+
+UPLOAD_PREFIX = "import-"
+
+
+class ChatMessage(Model):
+    """What the user, the model or a tool said."""
+
+    position: int
+    """Its place in the session. Later messages have higher ones, with gaps."""
+    role: Annotated[Literal["user", "assistant", "tool"], Open]
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    run: str | None = None
+    """The name of the run that it belongs to. An imported message has none."""
+    at: datetime
+    call_id: str | None = None
+    """For a tool's message: the call that it answers."""
+    is_error: bool = False
+    images: int = 0
+    """How many came with it."""
+    is_cut: bool = False
+    """It is too large for Temporal to carry, so its text and arguments are shortened."""
+
+
+class PageRequest(Model):
+    session: str
+    tenant: TenantName | None = None
+    limit: Count
+    before: Count | None = None
+
+
+class Page(Model):
+    messages: tuple[ChatMessage, ...] = ()
+    """The newest first."""
+    has_more: bool = False
+
+
+class Upload(Stored):
+    """A part of an import. The parts are kept apart from the session until the import has its turn."""
+
+    session: str
+    tenant: TenantName | None = None
+    id: str
+    after: int
+    """How many messages the earlier parts had."""
+    messages: tuple[Annotated[Message, Field(discriminator="kind")], ...]
+
+
+READ_PAGE = Step[PageRequest, Page]("read_page", Page)
+KEEP_UPLOAD = Step[Upload, bool]("keep_upload", bool)
