@@ -12,6 +12,7 @@ from temporalio import activity
 
 from outlast.activities.claims import claim
 from outlast.activities.model_call import ModelCall, Outcome, fail_with
+from outlast.activities.served_window import learn_served_window
 from outlast.activities.services import Activities
 from outlast.activities.supervision import stream
 from outlast.contracts.calls import Diagnosis
@@ -22,6 +23,7 @@ from outlast.policy.context import View
 from outlast.policy.repetition import repetition_in
 from outlast.policy.tokens import could_fit, leaves_room
 from outlast.providers.base import ProviderError
+from outlast.providers.local_servers import OLLAMA_CURE, ServedWindow, refuse_if_cut
 from outlast.runs.previews import with_previews
 from outlast.runs.replies import review, with_unique_ids
 from outlast.runs.setup import Setup
@@ -40,19 +42,21 @@ class Attempts(Activities):
         if earlier := await call.earlier():
             return earlier.report()
         harness = setup.plan.selection.harness
+        served = await learn_served_window(call) if setup.plan.builtin else None
         window = await call.window()
         live, seen = await self.services.look(
             ask.run, window, trimmed=ask.trims > 0, max_images=ask.tuning.max_images
         )
         if setup.plan.builtin:
             _refuse_to_loop(setup, live, ask)
-            _refuse_what_cannot_fit(ask, seen, window)
+            _refuse_what_cannot_fit(ask, seen, window, served)
 
         turn = _Turn(call, live, seen)
         try:
             reply = await turn.take(
                 self.services.harnesses[harness].run_attempt, setup.plan.attempt_timeout_s
             )
+            refuse_if_cut(reply, served)
         except ProviderError as error:
             return await call.fail(error.diagnosis, seen, side_effects=turn.side_effects)
 
@@ -124,6 +128,7 @@ class _Turn:
             system=setup.system,
             tools=[each for each in setup.specs if each.name not in self._call.ask.tuning.dropped_tools],
             temperature=setup.agent.temperature,
+            output_schema=setup.output_schema,
             cache_key=uuid.uuid5(uuid.NAMESPACE_OID, live.session_id).hex,
         )
         own = takewhile(lambda each: each.entry.run == run.token, reversed(self._seen.shown))
@@ -168,12 +173,16 @@ def _refuse_to_loop(setup: Setup, live: Live, ask: Ask) -> None:
         fail_with(fault)
 
 
-def _refuse_what_cannot_fit(ask: Ask, seen: View, window: int) -> None:
-    """Once nothing more can be cut, a request is sent if it has any chance."""
+def _refuse_what_cannot_fit(ask: Ask, seen: View, window: int, served: ServedWindow | None) -> None:
+    """Once nothing more can be cut, a request is sent if it has any chance, unless a miss would go unseen."""
     tokens = seen.reported
-    if could_fit(tokens, window) if ask.trims else leaves_room(tokens, window, ask.tuning.max_output_tokens):
-        return
     message = f"The request has about {tokens} tokens, and the window of {ask.route} has {window}."
+    if served and served.cuts_silently and not leaves_room(tokens, served.tokens, None):
+        message += f" {OLLAMA_CURE}"
+    elif (
+        could_fit(tokens, window) if ask.trims else leaves_room(tokens, window, ask.tuning.max_output_tokens)
+    ):
+        return
     fail_with(
         Fault(
             diagnosis=Diagnosis(reason="context_overflow", message=message),

@@ -18,6 +18,7 @@ from outlast.plugins.hooks import Event
 from outlast.plugins.host import PluginHost
 from outlast.policy.context import View, view
 from outlast.providers.clouds.endpoints import Endpoints
+from outlast.providers.local_servers import LocalServers
 from outlast.runs.setup import Setup
 from outlast.secrets.keys import Keys
 from outlast.store import Store
@@ -40,6 +41,7 @@ class Services:
     toolbox: Toolbox
     plugins: PluginHost
     endpoints: Endpoints = field(default_factory=Endpoints)
+    local_servers: LocalServers = field(default_factory=LocalServers)
     connection_slots: dict[tuple[str, int], asyncio.Semaphore] = field(default_factory=dict)
     """For each provider with a `max_concurrency`."""
     calls_under_way: Counter[Gate] = field(default_factory=Counter)

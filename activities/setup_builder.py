@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from outlast.activities.confinement import confine
 from outlast.activities.services import Services
 from outlast.config import AgentSettings, Config, Provider, home
+from outlast.config.default_models import is_default_route
 from outlast.config.loading import LOCAL_MODEL, NO_MODEL
 from outlast.content import schemas
 from outlast.contracts.base import ModelName, explain, unknown
@@ -61,6 +62,7 @@ class SetupBuilder:
         tenancy = await self.services.admission.tenancy(self.run, request, self.config)
         self.tenancy, routes = tenancy.choose(await self._routes())
         selection, routes = self._harness(routes)
+        routes, unpriced = self._priced(routes)
         providers = {name: tenancy.without_shared_key(each) for name, each, _ in map(self._model, routes)}
         tools = await self._tools()
         template = self.tenancy.workspace(agent.workspace)
@@ -86,7 +88,7 @@ class SetupBuilder:
                 routes,
                 selection,
                 self._profiles(providers),
-                (*cuts, *self.tenancy.warnings, *[_SMALL_MODEL] * is_trial),
+                (*cuts, *unpriced, *self.tenancy.warnings, *[_SMALL_MODEL] * is_trial),
             ),
             agent_name=self.name,
             agent=agent,
@@ -220,16 +222,22 @@ class SetupBuilder:
         own = {name: self.tenancy.workspace(agent.workspace) for name, agent in self.config.agents.items()}
         return tuple(name for name, folder in own.items() if folder and inside(Path(folder), str(workspace)))
 
+    def _priced(self, routes: list[str]) -> tuple[list[str], list[str]]:
+        """The routes that a limit on cost allows, and a warning for each that was left out."""
+        limit = "`max_cost`" if self.agent.max_cost else self.tenancy.cost_limit
+        unpriced = [each for each in routes if limit and catalogue.cost(*self._model(each), Usage()) is None]
+        cure = "Set `models.NAME.price` for its provider."
+        for route in unpriced:
+            # A provider's default model is a fallback merely because its key was found.
+            if route == routes[0] or not is_default_route(route):
+                raise ConfigError(f"{limit} needs a price for {route}. {cure}")
+        warnings = [f"The fallback {each} was left out: {limit} needs its price. {cure}" for each in unpriced]
+        return [each for each in routes if each not in unpriced], warnings
+
     def _plan(
         self, routes: list[str], selection: Selection, profiles: list[str], warnings: tuple[str, ...]
     ) -> Plan:
         agent = self.agent
-        limit = "`max_cost`" if agent.max_cost else self.tenancy.cost_limit
-        for route in routes if limit else []:
-            if catalogue.cost(*self._model(route), Usage(input=1)) is None:
-                raise ConfigError(
-                    f"{limit} needs a price for {route}. Set `models.NAME.price` for its provider."
-                )
         return Plan(
             edition=EDITION,
             agent=self.name,
