@@ -102,7 +102,7 @@ def _model_name(value: Any) -> Any:
         return value
     provider, _, model = value.partition("/")
     if not provider.strip() or not model.strip() or len(value) > 200 or not model.strip().isprintable():
-        raise ValueError('write a model as "provider/model", such as "openai/gpt-5"')
+        raise ValueError('write a model as "provider/model", such as "openai/gpt-5.2"')
     return f"{fold(provider)}/{model.strip()}"
 
 
