@@ -51,8 +51,8 @@ def system_prompt(
     main_lane: bool,
     progress: bool,
     schema: dict[str, Any] | None,
-    workspace: Path = Path("/nonexistent"),
-    sandbox: Sandbox | None = None,
+    workspace: Path,
+    sandbox: Sandbox | None,
 ) -> SystemPrompt:
     sections, cuts = [agent.instructions.strip()], list[str]()
     usual = FILE_CHARS_WITH_A_PROJECT if agent.project_instructions else FILE_CHARS

@@ -48,7 +48,7 @@ async def _exec(
     """Run a shell command in the workspace, and get its output and exit code. It cannot read input.
     Background processes are stopped when it ends."""
     limit_s = min(timeout or math.inf, context.timeout_s)
-    return await run_command(command, context.workspace, context.environment, None, limit_s)
+    return await run_command(command, context.workspace, context.environment, context.sandbox, limit_s)
 
 
 EXEC: Tool = tool(name="exec")(_exec)
@@ -82,7 +82,10 @@ async def run_command(
     if left_behind:
         note += " Its background processes were stopped. To keep one: setsid COMMAND >LOG 2>&1 &"
     if max_memory and not why_killed and memory.REFUSED.search(printed):
-        note += f" It seems to have hit its memory limit of {in_megabytes(max_memory)}, which includes /tmp."
+        note += (
+            f" If it was refused memory, it hit its memory limit of {in_megabytes(max_memory)}, which includes "
+            "/tmp. A program that only reserves that much can run after `ulimit -d unlimited`."
+        )
     return ToolOutput(f"{printed}\n[{note}]" if printed else f"[{note}]", is_error=bool(why_killed or code))
 
 

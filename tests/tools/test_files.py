@@ -1,14 +1,16 @@
 import os
 import re
 import tracemalloc
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from outlast.tools import files
+from outlast.tools import confined, files
 from outlast.tools.contract import Tool, ToolError
 from outlast.tools.files import edit, ls, read, write
+from outlast.tools.workspace import inside
 from tests.tools.support import context_in, picture, png
 
 
@@ -143,3 +145,71 @@ async def test_a_failed_write_leaves_the_old_file(tmp_path: Path, monkeypatch: p
     with pytest.raises(ToolError, match="No space"):
         await use(write, tmp_path, path="file", content="new")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("swapped", ["folder", "folder/file", "."])
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        (read, {"path": "folder/file"}),
+        (ls, {"path": "folder/file/.."}),
+        (write, {"path": "folder/file", "content": "new"}),
+        (write, {"path": "folder/more/file", "content": "new"}),
+        (edit, {"path": "folder/file", "old_text": "outside", "new_text": "new"}),
+    ],
+)
+async def test_a_link_that_is_swapped_in_after_the_check_is_not_followed(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, swapped: str, tool: Tool, arguments: dict[str, str]
+) -> None:
+    workspace, outside = tmp_path / "workspace", tmp_path / "outside"
+    for root in (workspace, outside):
+        (root / "folder").mkdir(parents=True)
+        (root / "folder/file").write_text(root.name)
+    (outside / "folder/outside").touch()
+
+    def check_and_swap(folder: Path, path: str) -> Path | None:
+        target = inside(folder, path)
+        (workspace / swapped).rename(tmp_path / "moved")
+        (workspace / swapped).symlink_to(outside / swapped)
+        return target
+
+    monkeypatch.setattr(confined, "inside", check_and_swap)
+    with suppress(ToolError):
+        assert "outside" not in await use(tool, workspace, **arguments)
+    assert (tmp_path / "moved").exists() and (outside / "folder/file").read_text() == "outside"
+    assert {each.name for each in (outside / "folder").iterdir()} == {"file", "outside"}
+
+
+async def test_a_workspace_that_a_link_has_replaced_is_not_used(tmp_path: Path) -> None:
+    (tmp_path / "workspace").symlink_to(tmp_path)
+    with pytest.raises(ToolError, match="in the workspace"):
+        await use(ls, tmp_path / "workspace")
+
+
+async def test_the_model_is_told_of_a_file_that_is_not_utf8(tmp_path: Path) -> None:
+    (tmp_path / "file").write_text("a true \ufffd")
+    assert await use(read, tmp_path, path="file") == "a true \ufffd"
+    (tmp_path / "file").write_bytes("café: 42".encode("cp1252"))
+    note, text = (await use(read, tmp_path, path="file")).split("\n")
+    assert "not UTF-8" in note and text == "caf\ufffd: 42"
+    assert "not UTF-8" in await use(edit, tmp_path, path="file", old_text="42", new_text="43")
+    assert "not UTF-8" in await use(write, tmp_path, path="file", content="café")
+    assert "UTF-8" not in await use(write, tmp_path, path="file", content="thé")
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "old", "new"),
+    [
+        ("账目: 42", "gbk", "42", "四十二"),
+        ("café", "cp1252", "caf\ufffd", "tea"),
+        ("表", "shift_jis", "\\", "/"),  # the character's second byte
+        ("a", "utf-16-le", "a", "bc"),
+    ],
+)
+async def test_no_edit_leaves_two_encodings(
+    tmp_path: Path, content: str, encoding: str, old: str, new: str
+) -> None:
+    (tmp_path / "file").write_bytes(content.encode(encoding))
+    with pytest.raises(ToolError, match="convert it"):
+        await use(edit, tmp_path, path="file", old_text=old, new_text=new)
+    assert (tmp_path / "file").read_bytes() == content.encode(encoding)

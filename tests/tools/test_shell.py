@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import signal
 import sys
 import tracemalloc
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from outlast.secrets import redaction
 from outlast.tools.contract import MAX_OUTPUT_CHARS, ToolError, ToolOutput
 from outlast.tools.excerpt import Excerpt
 from outlast.tools.shell import EXEC
@@ -115,3 +117,13 @@ asyncio.run(EXEC.run({{"command": {STUBBORN!r}}}, context))
         kill(worker.pid, signal.SIGKILL)
         await worker.wait()
     await until(lambda: all(map(has_ended, pids)))
+
+
+@pytest.mark.parametrize("shift", range(0, 30, 7))
+def test_one_long_word_is_cut_and_no_key_in_it_is_split(shift: int) -> None:
+    redaction.remember(key := "sk-INSIDE-A-LONG-WORD")
+    excerpt = Excerpt(200_000)
+    excerpt.add(f"first{'x' * shift}{('x' * 10 + key) * 8100}last".encode())
+    head, _, tail = redaction.redact(excerpt.text()).split("\n")
+    assert head.startswith("first") and tail.endswith("last") and min(len(head), len(tail)) > 40_000
+    assert not re.search("[A-Z-]", head + tail)

@@ -1,7 +1,11 @@
 """Starts a command in namespaces of its own, and finds out whether this machine allows that."""
 
 import asyncio
+import errno
+import os
+import platform
 import shutil
+import stat
 import sys
 import tempfile
 from asyncio.subprocess import Process
@@ -15,8 +19,9 @@ from outlast.errors import ConfigError
 from outlast.local import programs
 from outlast.local.errors import DownloadError
 from outlast.tools.confined import HANDLE, opened
-from outlast.tools.processes import supervised
-from outlast.tools.sandbox import memory, view
+from outlast.tools.contract import ToolError
+from outlast.tools.processes import pipe, supervised
+from outlast.tools.sandbox import memory, syscalls, view
 from outlast.tools.workspace import real_path
 
 _SHELL = shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh"
@@ -59,16 +64,27 @@ async def sandboxed(
     output: BinaryIO,
 ) -> AsyncIterator[Process]:
     limits = sandbox.limits
-    descriptors: list[int] = []
     with ExitStack() as stack:
+        refusals, writing = map(stack.enter_context, pipe())
+        with writing:
+            writing.write(syscalls.program(platform.machine()))
+        descriptors = [refusals.fileno()]
 
         def descriptor(path: Path) -> int:
-            descriptors.append(stack.enter_context(opened(path, HANDLE)))
+            try:
+                descriptors.append(stack.enter_context(opened(path, HANDLE)))
+                if stat.S_ISLNK(os.fstat(descriptors[-1]).st_mode):
+                    raise OSError(errno.ELOOP, "a link has taken its place")
+            except OSError as error:
+                raise ToolError(
+                    f"Nothing was run, since {path} cannot be mounted: {error.strerror}."
+                ) from None
             return descriptors[-1]
 
         argv = [
             str(bwrap),
             *_ISOLATION,
+            *("--seccomp", str(refusals.fileno())),
             *["--share-net"] * limits.network,
             *view.mounts(sandbox, workspace, descriptor),
             "--",
@@ -93,9 +109,9 @@ def _variables(sandbox: Sandbox, environment: Mapping[str, str]) -> dict[str, st
 
 
 async def _choose(found: Path | None) -> Path:
-    if sys.platform != "linux":
+    if sys.platform != "linux" or platform.machine() not in syscalls.ARCHITECTURES:
         raise ConfigError(
-            "The sandbox needs Linux. Run the worker there, or take `sandbox` out of the config."
+            "The sandbox needs Linux on x86-64 or ARM64. Run the worker there, or set `sandbox = false`."
         )
     complaint = await _trial(found) if found else None
     if found and complaint is None:
