@@ -26,6 +26,7 @@ from outlast.providers.families import may_be_claude
 from outlast.providers.framing import events_in, is_keep_alive, reframed, split_end_marker
 from outlast.providers.history import REFUSAL_TRIGGER
 from outlast.providers.loose import Json, clean_within
+from outlast.providers.tool_schemas import adapted
 
 MAX_EVENT_BYTES = 16 * 2**20
 KEEP_ALIVE_PATIENCE = 5
@@ -109,7 +110,7 @@ def _request(call: Call) -> httpx.Request:
             "auth", "The key holds a line break or another character that no key has. Copy it again."
         )
     try:
-        path, headers, body = PROTOCOLS[endpoint.api][0](call)
+        path, headers, body = PROTOCOLS[endpoint.api][0](adapted(call))
         if "model" in body:
             body["model"] = call.addressed_as
         content = encode(call, merged(body, endpoint.extra_body))
