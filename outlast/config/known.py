@@ -2,15 +2,16 @@
 become the routes, in this order."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from outlast.config.default_models import DEFAULT_MODELS
 from outlast.config.fields import plain_url
 from outlast.contracts.base import Api
 
 
 class Known(NamedTuple):
-    api: Api
+    api: Api | Literal["auto"]
     base_url: str
     default_model: str
     key_variables: tuple[str, ...]
@@ -22,51 +23,52 @@ KNOWN = {
     "anthropic": Known(
         "anthropic",
         "https://api.anthropic.com",
-        "claude-sonnet-5-5",
+        DEFAULT_MODELS["anthropic"],
         ("ANTHROPIC_API_KEY",),
         "ANTHROPIC_BASE_URL",
     ),
-    # Later models take tools and reasoning together only over the Responses protocol.
     "openai": Known(
-        "openai-chat", "https://api.openai.com/v1", "gpt-5.2", ("OPENAI_API_KEY",), "OPENAI_BASE_URL"
+        "auto", "https://api.openai.com/v1", DEFAULT_MODELS["openai"], ("OPENAI_API_KEY",), "OPENAI_BASE_URL"
     ),
     "gemini": Known(
         "gemini",
         "https://generativelanguage.googleapis.com",
-        "gemini-3.8-flash",
+        DEFAULT_MODELS["gemini"],
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         "GOOGLE_GEMINI_BASE_URL",
     ),
     "openrouter": Known(
         "openai-chat",
         "https://openrouter.ai/api/v1",
-        "openrouter/auto",
+        DEFAULT_MODELS["openrouter"],
         ("OPENROUTER_API_KEY",),
         "OPENROUTER_BASE_URL",
     ),
     "deepseek": Known(
         "openai-chat",
         "https://api.deepseek.com",
-        "deepseek-flash",
+        DEFAULT_MODELS["deepseek"],
         ("DEEPSEEK_API_KEY",),
         "DEEPSEEK_BASE_URL",
     ),
     "groq": Known(
         "openai-chat",
         "https://api.groq.com/openai/v1",
-        "openai/gpt-oss-120b",
+        DEFAULT_MODELS["groq"],
         ("GROQ_API_KEY",),
         "GROQ_BASE_URL",
     ),
     "mistral": Known(
         "openai-chat",
         "https://api.mistral.ai/v1",
-        "mistral-large-latest",
+        DEFAULT_MODELS["mistral"],
         ("MISTRAL_API_KEY",),
         "MISTRAL_BASE_URL",
     ),
-    "xai": Known("openai-chat", "https://api.x.ai/v1", "grok-4.7", ("XAI_API_KEY",), "XAI_BASE_URL"),
-    "ollama": Known("openai-chat", "http://127.0.0.1:11434/v1", "llama3.2", (), "OLLAMA_HOST"),
+    "xai": Known(
+        "openai-chat", "https://api.x.ai/v1", DEFAULT_MODELS["xai"], ("XAI_API_KEY",), "XAI_BASE_URL"
+    ),
+    "ollama": Known("openai-chat", "http://127.0.0.1:11434/v1", DEFAULT_MODELS["ollama"], (), "OLLAMA_HOST"),
 }
 
 

@@ -148,6 +148,19 @@ class Provider(Typed):
         defaults = {"api": "auto", "base_url": ""} if "cloud" in given else {}
         return {key: value for key, value in defaults.items() if key not in given} | data
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_protocol_of_its_host(cls, data: Any) -> Any:
+        """OpenAI's newer models take tools only over Responses, which many of its imitators lack."""
+        given = {fold(key): value for key, value in data.items()} if isinstance(data, dict) else {}
+        if not given or given.get("cloud") or given.get("api", "auto") != "auto":
+            return data
+        is_openai = re.match(
+            r"https://(\w+\.)?api\.openai\.com(:443)?(/|$)", fold(str(given.get("base_url")))
+        )
+        others = {key: value for key, value in data.items() if fold(key) != "api"}
+        return others | {"api": "openai-responses" if is_openai else "openai-chat"}
+
     @model_validator(mode="after")
     def _keys_fit_the_cloud(self) -> Self:
         for key, clouds in CLOUD_KEYS.items():

@@ -26,6 +26,7 @@ from outlast.providers.families import may_be_claude
 from outlast.providers.framing import events_in, is_keep_alive, reframed, split_end_marker
 from outlast.providers.history import REFUSAL_TRIGGER
 from outlast.providers.loose import Json, clean_within
+from outlast.providers.rate_limits import limits_in_headers
 from outlast.providers.tool_schemas import adapted
 
 MAX_EVENT_BYTES = 16 * 2**20
@@ -180,7 +181,7 @@ class _Exchange:
     def _diagnosed(self, body: str) -> ProviderError:
         status, headers = self._response.status_code, self._response.headers
         return ProviderError(
-            diagnose(status, headers, body, in_stream=self.began, key=self.call.endpoint.key)
+            diagnose(status, headers, body, in_stream=self.began, key=self.call.endpoint.key, call=self.call)
         )
 
     async def _read_error(self) -> None:
@@ -196,6 +197,8 @@ class _Exchange:
         raise self._diagnosed(body.decode(errors="replace"))
 
     async def _read_reply(self) -> None:
+        if self.call.on_limits and (limits := limits_in_headers(self._response.headers)):
+            self.call.on_limits(limits)
         chunks, head = self._chunks(), b""
         async for chunk in chunks:
             head = (head + chunk).lstrip().removeprefix(b"\xef\xbb\xbf")
