@@ -83,8 +83,8 @@ async def run_command(
         note += " Its background processes were stopped. To keep one: setsid COMMAND >LOG 2>&1 &"
     if max_memory and not why_killed and memory.REFUSED.search(printed):
         note += (
-            f" If it was refused memory, it hit its memory limit of {in_megabytes(max_memory)}, which includes "
-            "/tmp. A program that only reserves that much can run after `ulimit -d unlimited`."
+            f" If it was refused memory, it hit its memory limit of {in_megabytes(max_memory)}, which "
+            "includes /tmp. A program that only reserves that much can run after `ulimit -d unlimited`."
         )
     return ToolOutput(f"{printed}\n[{note}]" if printed else f"[{note}]", is_error=bool(why_killed or code))
 
