@@ -36,7 +36,7 @@ class Compactions(Activities):
     async def plan_compaction(self, survey: Survey) -> CompactionState:
         self.services.will_call(BeforeCompaction)
         run, setup = survey.run, await self.services.setup(survey.run)
-        window = await self.store.windows.of(survey.route, setup.windows[survey.route])
+        window = await self.store.windows.of(setup.tenancy.scoped(survey.route), setup.windows[survey.route])
         _, seen = await self.services.look(run, window)
         cut = compaction.plan_cut(
             seen, run.token, survey.trigger, window, survey.room or seen.sizes(window).room
