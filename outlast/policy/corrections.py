@@ -5,7 +5,7 @@ from dataclasses import replace
 from outlast.contracts.result import Error, Flaw
 from outlast.contracts.steps import Plan
 from outlast.contracts.transcript import Correction
-from outlast.policy.mending import step_down
+from outlast.policy.mending import step_down, thinking_warning
 from outlast.policy.routes import fall_back, give_up, next_route
 from outlast.policy.state import Closed, NextStep, Recovery
 
@@ -72,6 +72,7 @@ def correct(
             step,
             state=step.state.tuned(thinking=level),
             why=f"{_ASK_AGAIN} at thinking level {level}",
+            warning=thinking_warning(state.route, before, level),
         )
     return step
 

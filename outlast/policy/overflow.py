@@ -2,7 +2,7 @@
 
 from outlast.contracts.result import Error, Reason
 from outlast.contracts.steps import CompactionClass, Fault, NotCompacted, Plan, Trigger
-from outlast.policy.mending import lower_output_cap
+from outlast.policy.mending import cap_to_fit, lower_output_cap
 from outlast.policy.state import NextStep, Recovery
 from outlast.policy.tokens import could_fit
 
@@ -42,6 +42,8 @@ def make_room(plan: Plan, state: Recovery, fault: Fault) -> NextStep | None:
             return _compact(state, "timeout")
     if not overflow or not could_fit(sizes.fixed, sizes.window):
         return None
+    if lowered := cap_to_fit(state, fault):
+        return lowered
     spent = len(here.compactions) - here.compactions.count("timeout")
     if spent < MAX_OVERFLOW_COMPACTIONS and not here.not_compacted:
         return _compact(state, "threshold" if fault.predicted else "overflow")
