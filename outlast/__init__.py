@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from outlast.client import Client, Run, RunInfo, Timeline, events
+    from outlast.client import ChatMessage, Client, Run, RunInfo, Timeline, events
     from outlast.contracts.request import Image, Request, ToolSpec
     from outlast.contracts.result import Error, Failure, PendingCall, Result, Status, Usage
     from outlast.errors import (
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "ChatMessage",
     "Client",
     "ConfigError",
     "Error",
@@ -53,7 +54,7 @@ __all__ = [
 
 # Each name is imported at its first use, so that a command or a workflow does not load the whole worker.
 _HOMES = {
-    "client": "Client Run RunInfo Timeline events",
+    "client": "ChatMessage Client Run RunInfo Timeline events",
     "contracts.request": "Image Request ToolSpec",
     "contracts.result": "Error Failure PendingCall Result Status Usage",
     "errors": "ConfigError InvalidRequest NotFound OutlastError SessionBusy StoreError TemporalUnreachable",

@@ -21,9 +21,11 @@ from outlast.activities.attempt import Attempts
 from outlast.activities.auth_profile import AuthProfiles
 from outlast.activities.checkup import Checkups
 from outlast.activities.compaction import Compactions
+from outlast.activities.conversations import Conversations
 from outlast.activities.finish import Records
 from outlast.activities.pacing import Pacing
 from outlast.activities.prepare import Preparation
+from outlast.activities.queue import QueueSteps
 from outlast.activities.schedules import ScheduledSteps
 from outlast.activities.services import Services
 from outlast.activities.sessions import SessionSteps
@@ -49,13 +51,15 @@ from outlast.workflows.queue import SessionQueue
 from outlast.workflows.retention import RetentionSweep
 from outlast.workflows.run import AgentRun
 from outlast.workflows.schedules import HeartbeatPoll, ScheduledRun
-from outlast.workflows.sessions import SessionCompact, SessionEdit
+from outlast.workflows.sessions import SessionCompact, SessionEdit, SessionRead, SessionUpload
 
 WORKFLOWS = [
     AgentRun,
     SessionQueue,
     SessionCompact,
     SessionEdit,
+    SessionRead,
+    SessionUpload,
     HeartbeatPoll,
     ScheduledRun,
     RetentionSweep,
@@ -167,7 +171,7 @@ def build_workers(
     """One for each task queue. The first also runs the workflows."""
     attempts, tools, compactions = Attempts(services), Tools(services), Compactions(services)
     preparation, records, sessions = Preparation(services), Records(services), SessionSteps(services)
-    scheduled = ScheduledSteps(services)
+    scheduled, queue, conversations = ScheduledSteps(services), QueueSteps(services), Conversations(services)
     # Local activities as a rule. One that has something slow to do runs on the watch queue instead.
     short_steps: list[Callable[..., Any]] = [
         *(preparation.prepare, preparation.steer, AuthProfiles(services).auth_profile),
@@ -175,7 +179,8 @@ def build_workers(
         *(tools.screen_call, tools.settle_call, tools.collect_child),
         *(compactions.plan_compaction, compactions.commit_compaction),
         *(records.decision, records.remember, records.record, records.finish),
-        *(sessions.if_busy, sessions.edit_session),
+        *(queue.admit, queue.if_busy, queue.withdraw_steering),
+        *(sessions.edit_session, conversations.read_page, conversations.keep_upload),
         *(scheduled.plan_firing, scheduled.plan_poll, scheduled.raise_alert, scheduled.find_idle),
         Checkups(services).report,
     ]
@@ -215,7 +220,7 @@ def build_workers(
         worker(
             names.watch_lane(task_queue),
             WATCHERS,
-            sessions.await_session,
+            queue.await_session,
             *short_steps,
         ),
     ]
