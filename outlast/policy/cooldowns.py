@@ -36,7 +36,8 @@ def bench(
 ) -> Bench | None:
     """None when the key is not to blame."""
     reason = diagnosis.reason
-    if reason not in BENCH_REASONS:
+    # A balance that covers a shorter reply is not spent.
+    if reason not in BENCH_REASONS or diagnosis.rejected == "output_cap":
         return None
     model = route if reason == "rate_limit" else EVERY_MODEL
     same = (profile, model, fingerprint, reason)
