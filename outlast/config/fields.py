@@ -38,6 +38,13 @@ def _header_name(name: str) -> str:
     return name
 
 
+def region_id(region: str) -> str:
+    """It becomes a part of a host's name."""
+    if not re.fullmatch(r"[a-z][a-z0-9-]{0,40}", region):
+        raise ValueError("give a region's id, such as us-east-1 or europe-west4")
+    return region
+
+
 def _variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ValueError("give the name of an environment variable, not its value")
@@ -57,6 +64,7 @@ UrlOrBlank = Annotated[
     str, StringConstraints(strip_whitespace=True), AfterValidator(lambda url: url and plain_url(url))
 ]
 HeaderName = Annotated[Name, AfterValidator(_header_name)]
+Region = Annotated[Name, AfterValidator(region_id)]
 Variable = Annotated[Word, AfterValidator(_variable)]
 Label = Annotated[Name, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
 ServerName = Annotated[Name, AfterValidator(_fit_for_tool_names)]

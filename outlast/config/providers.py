@@ -11,7 +11,7 @@ from pydantic import (
 )
 
 from outlast.config.clouds import CLOUD_KEYS, Cloud
-from outlast.config.fields import HeaderName, Label, Location, UrlOrBlank, Variable, Word
+from outlast.config.fields import HeaderName, Label, Location, Region, UrlOrBlank, Variable, Word
 from outlast.contracts.base import (
     Api,
     Count,
@@ -21,9 +21,8 @@ from outlast.contracts.base import (
     unknown,
 )
 
-REGION = r"[a-z][a-z0-9-]{0,40}"
-
 _FIRST_AZURE_VERSION_WITH_RESPONSES = "2025-03"
+_ARN_OF_A_NAMED_MODEL = re.compile(r"^arn:.*:(foundation-model|inference-profile)/")
 
 
 def _sendable(body: dict[str, Any]) -> dict[str, Any]:
@@ -102,14 +101,16 @@ class Provider(Typed):
     extra_body: ExtraBody = Field(default_factory=dict)
     models: dict[Word, ModelSettings] = Field(default_factory=dict)
     cloud: Annotated[Cloud, Folded] | None = None
-    region: Annotated[str, Field(pattern=f"^{REGION}$"), Folded] | None = None
+    region: Region | None = None
     project: Word | None = None
     api_version: Word | None = None
     aws_profile: Word | None = None
 
     def base_model(self, model: str) -> str:
-        own = self.models.get(model)
-        return (own.base_model if own else None) or model
+        """The model's own name, which tells its price, its window and what requests it takes."""
+        if (own := self.models.get(model)) and own.base_model:
+            return own.base_model
+        return _ARN_OF_A_NAMED_MODEL.sub("", model) if self.cloud == "bedrock" else model
 
     def api_for(self, model: str) -> Api:
         if self.api != "auto":

@@ -32,6 +32,7 @@ class Endpoint:
     """Carries the key, in place of the protocol's own header."""
     extra_body: Mapping[str, Any] = field(default_factory=dict)
     """Merged into each request. None takes a field out."""
+    cloud: str | None = None
     alias: str | None = None
     """What the provider calls the model, if not by its name: a deployment's name, or an ARN."""
     path: str | None = None

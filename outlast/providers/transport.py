@@ -48,7 +48,12 @@ PROTOCOLS: dict[Api, tuple[Callable[[Call], Rendered], type[Decoder]]] = {
     "bedrock-converse": (converse.render, converse.ConverseDecoder),
 }
 
-_HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "outlast"}
+_HEADERS = {
+    "content-type": "application/json",
+    "accept": "*/*",
+    "accept-encoding": "identity",
+    "user-agent": "outlast",
+}
 _HEADER_VALUE = re.compile(r"[!-~]+(?: +[!-~]+)*")
 _STREAM_START = re.compile(rb"(data|event|id|retry)?:")
 _DOCUMENT_START = re.compile(rb"[{\[<]|error")

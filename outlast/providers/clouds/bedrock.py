@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from outlast.config import Provider
 from outlast.config.clouds import CLOUDS, first_set
@@ -18,8 +19,6 @@ from outlast.secrets import redaction
 _REGION_IN_URL = re.compile(r"bedrock-runtime(?:-fips)?\.([a-z0-9-]+)\.")
 _REGION_IN_ARN = re.compile(r"^arn:[\w-]+:bedrock:([a-z0-9-]+):")
 _DOMAINS = {"cn-": "amazonaws.com.cn", "eusc-": "amazonaws.eu", "": "amazonaws.com"}
-_PATHS = {"openai-chat": "/openai/v1", "openai-responses": "/openai/v1", "anthropic": "/anthropic"}
-"""Where Bedrock serves other protocols than its own."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,10 @@ class Bedrock:
             endpoint = replace(plain, sign=partial(credential.sign, region))
         if not region and not (url and plain.key):
             raise ConfigError(f"Provider {plain.provider} has no region. Set AWS_REGION, or its `region`.")
-        return replace(endpoint, base_url=url or _host(region) + _PATHS.get(plain.api, ""))
+        url = url or _host(region)
+        if plain.api.startswith("openai") and not urlsplit(url).path:
+            url += "/openai/v1"
+        return replace(endpoint, base_url=url)
 
 
 def _host(region: str) -> str:

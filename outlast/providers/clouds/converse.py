@@ -11,9 +11,9 @@ from dataclasses import replace
 from hashlib import sha256
 from urllib.parse import quote
 
-from outlast.providers import anthropic, families
+from outlast.providers import answer_schemas, anthropic, families
 from outlast.providers.base import Call, Rendered, Switch
-from outlast.providers.loose import Json, as_label, as_object, as_text
+from outlast.providers.loose import Json, as_label, as_object
 
 _CACHE_POINT = {"cachePoint": {"type": "default"}}
 _UNBUFFERED_ARGUMENTS = "fine-grained-tool-streaming-2025-05-14"
@@ -25,7 +25,6 @@ _USAGE = {
     "cache_read_input_tokens": "cacheReadInputTokens",
     "cache_creation_input_tokens": "cacheWriteInputTokens",
 }
-_STOPS = {"malformed_tool_use": "malformed_function_call", "malformed_model_output": "malformed_response"}
 
 
 def render(call: Call) -> Rendered:
@@ -87,7 +86,7 @@ def _reasoning(call: Call) -> Json:
 def _output(source: Json) -> Json | None:
     if not (wanted := source.get("output_config", {}).get("format")):
         return None
-    schema = {"name": "output", "schema": json.dumps(wanted["schema"])}
+    schema = {"name": answer_schemas.NAME, "schema": json.dumps(wanted["schema"])}
     return {"textFormat": {"type": "json_schema", "structure": {"jsonSchema": schema}}}
 
 
@@ -186,8 +185,7 @@ class ConverseDecoder(anthropic.AnthropicDecoder):
             case "contentBlockDelta":
                 yield from self._deltas(index, as_object(event.get("delta")))
             case "messageStop":
-                why = as_text(event.get("stopReason"))
-                yield {"type": "message_delta", "delta": {"stop_reason": _STOPS.get(why, why)}}
+                yield {"type": "message_delta", "delta": {"stop_reason": event.get("stopReason")}}
             case "metadata":
                 usage = {ours: as_object(event.get("usage")).get(theirs) for ours, theirs in _USAGE.items()}
                 yield {"type": "message_stop" if self.finished else "message_delta", "usage": usage}

@@ -37,7 +37,8 @@ class Endpoints:
             settings.headers,
             key_header=settings.key_header,
             extra_body=merged(settings.extra_body, own.extra_body),
-            alias=model if own.base_model else None,
+            cloud=settings.cloud,
+            alias=model if settings.base_model(model) != model else None,
         )
         try:
             if settings.cloud:

@@ -27,7 +27,9 @@ class Identity(ABC, Generic[G]):
 
     def __init__(self) -> None:
         self._asking: asyncio.Task[G | Diagnosis] | None = None
-        self._starts_over = True
+        self._started_over = False
+        """Whether that task looks for an identity anew."""
+        self._must_start_over = True
         self._has_worked = False
 
     @abstractmethod
@@ -46,12 +48,19 @@ class Identity(ABC, Generic[G]):
 
     async def credential(self, *, fresh: bool) -> G:
         """`fresh` is for after the provider refused the last one. Raises ProviderError."""
-        self._starts_over |= fresh
+        under_way = self._asking if self._asking and not self._asking.done() else None
+        if fresh and not (under_way and self._started_over):
+            self._must_start_over = True
+            if under_way:  # its answer would be the one that was refused
+                await self._answer(under_way)
         if self._asking is None or self._asking.done():
-            starts_over, self._starts_over = self._starts_over, False
-            self._asking = asyncio.create_task(asyncio.to_thread(self._ask, starts_over))
-        asking = self._asking
-        if not (await asyncio.wait([asking], timeout=FETCH_WAIT_S))[0]:
+            self._started_over, self._must_start_over = self._must_start_over, False
+            self._asking = asyncio.create_task(asyncio.to_thread(self._ask, self._started_over))
+        return await self._answer(self._asking)
+
+    async def _answer(self, asking: asyncio.Task[G | Diagnosis]) -> G:
+        done, _ = await asyncio.wait([asking], timeout=FETCH_WAIT_S)
+        if not done:
             message = f"No credentials for {self.cloud} came within {FETCH_WAIT_S} s."
             raise ProviderError(Diagnosis(reason="timeout", message=message, idle=True))
         if isinstance(answer := asking.result(), Diagnosis):
@@ -66,7 +75,7 @@ class Identity(ABC, Generic[G]):
                 self._find()
             credential = self._current()
         except Exception as error:  # the libraries also let out the errors of files, JSON and sockets
-            self._starts_over = True  # someone may log in meanwhile
+            self._must_start_over = True  # someone may log in meanwhile
             return self._diagnosed(error)
         self._has_worked = True
         return credential
