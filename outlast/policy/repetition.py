@@ -8,7 +8,7 @@ from outlast.contracts.calls import Diagnosis
 from outlast.contracts.request import Image
 from outlast.contracts.result import Error
 from outlast.contracts.steps import Fault, Repetition
-from outlast.contracts.transcript import Correction, Entry, Prompt, Reply, ToolResult
+from outlast.contracts.transcript import Correction, Entry, Prompt, Reply, Summary, ToolResult
 from outlast.policy.state import NextStep, Recovery
 
 TELL_AFTER = (4, 10)
@@ -16,6 +16,9 @@ STOP_AFTER = 20
 """Only calls that fail are stopped, since a poll may rightly get the same answer for hours."""
 LONGEST_CYCLE = 3
 """In steps. Two that alternate are a cycle of two."""
+_MOST_STEPS = LONGEST_CYCLE * (STOP_AFTER + 1)
+LOOK_BACK = 4 * _MOST_STEPS
+"""In entries of the transcript."""
 
 
 class Exchange(NamedTuple):
@@ -30,10 +33,9 @@ def repetition_in(entries: Sequence[Entry], run: str) -> Fault | None:
     """Why the model must not be asked for its next step just yet. It is found once for each step."""
     if not entries or not isinstance(entries[-1].body, ToolResult):
         return None
-    steps = list(islice(_latest_steps(entries, run), LONGEST_CYCLE * (STOP_AFTER + 1)))
+    steps = _steps(entries, run)
     for length in range(1, LONGEST_CYCLE + 1):
-        alike = next((n for n in range(length, len(steps)) if steps[n] != steps[n - length]), len(steps))
-        times, begun = divmod(alike, length)
+        times, begun = divmod(_repeating(steps, length), length)
         if times < min(TELL_AFTER):
             continue
         cycle = [exchange for step in reversed(steps[:length]) for exchange in step]
@@ -43,6 +45,15 @@ def repetition_in(entries: Sequence[Entry], run: str) -> Fault | None:
             return _fault(Repetition(tools=tools, times=times, failing=failing))
         return None  # a longer cycle would only be this one again
     return None
+
+
+def may_predate_summary(live: Sequence[Entry], run: str) -> bool:
+    """Whether a loop may have begun among the steps that a compaction replaced."""
+    if not (live and isinstance(live[0].body, Summary) and live[0].run == run):
+        return False
+    steps = _steps(live, run)
+    is_all_one_loop = any(_repeating(steps, length + 1) == len(steps) for length in range(LONGEST_CYCLE))
+    return is_all_one_loop and len(steps) < _MOST_STEPS
 
 
 def break_loop(state: Recovery, fault: Fault) -> NextStep | None:
@@ -75,6 +86,15 @@ def _calls(repetition: Repetition) -> str:
         f"the same call of {' and '.join(repetition.tools)} {repetition.times} times in a row, "
         f"with the same {outcome} each time"
     )
+
+
+def _repeating(steps: list[list[Exchange]], length: int) -> int:
+    """How many of the latest steps belong to a cycle of this length."""
+    return next((n for n in range(length, len(steps)) if steps[n] != steps[n - length]), len(steps))
+
+
+def _steps(entries: Sequence[Entry], run: str) -> list[list[Exchange]]:
+    return list(islice(_latest_steps(entries, run), _MOST_STEPS))
 
 
 def _latest_steps(entries: Sequence[Entry], run: str) -> Iterator[list[Exchange]]:
