@@ -1,47 +1,29 @@
-"""What the session's queue and the operator's edits need."""
+"""Changes a stored session, for the workflow that holds its ID."""
 
 import logging
 from contextlib import suppress
 
 from temporalio import activity
-from temporalio.client import WorkflowHistoryEventFilterType
-from temporalio.service import RPCError, RPCStatusCode
 
 from outlast.activities.services import Activities
+from outlast.activities.slow import slow
 from outlast.activities.takeover import take_over
 from outlast.client.lookup import if_running
-from outlast.contracts.messages import AWAIT_SESSION, BUSY_MODE, EDIT_SESSION, Edit
-from outlast.contracts.names import SESSION_PREFIX, queue_workflow, session_workflow
-from outlast.errors import ConfigError
+from outlast.contracts.messages import EDIT_SESSION, Edit
+from outlast.contracts.names import SESSION_PREFIX, queue_workflow
+from outlast.errors import ConfigError, InvalidRequest
 from outlast.harnesses.contract import HarnessSession
+from outlast.store.conversations import importing
 from outlast.store.sessions import Session
 
 log = logging.getLogger(__name__)
 
 
 class SessionSteps(Activities):
-    @activity.defn(name=BUSY_MODE.name)
-    async def if_busy(self, agent: str) -> str:
-        with suppress(ConfigError, KeyError):  # the run will say what is wrong, in its turn
-            return self.services.config_file.read().agents[agent].if_busy
-        return "followup"
-
-    @activity.defn(name=AWAIT_SESSION.name)
-    async def await_session(self, session: str) -> bool:
-        """Returns when the session's current execution has closed."""
-        handle = activity.client().get_workflow_handle(session_workflow(session))
-        closing = WorkflowHistoryEventFilterType.CLOSE_EVENT
-        try:
-            async for _ in handle.fetch_history_events(wait_new_event=True, event_filter_type=closing):
-                break
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                log.warning("lost sight of session %s: %s", session, error)
-        return True
-
     @activity.defn(name=EDIT_SESSION.name)
     async def edit_session(self, edit: Edit) -> bool:
         """False if the session was spared."""
+        slow()  # a transcript may be long, and a harness is someone else's code
         info, sessions = activity.info(), self.store.sessions
         key, new_id = (info.workflow_id or "").removeprefix(SESSION_PREFIX), info.workflow_run_id or ""
         before = await sessions.current(key)
@@ -59,6 +41,11 @@ class SessionSteps(Activities):
                 await sessions.branch(edit.source or "", edit.checkpoint, key, new_id)
             case "delete":
                 await sessions.delete(key)
+            case "import":
+                await self.store.database.write(importing(key, edit.tenant, edit.source or ""))
+                return True
+            case _:
+                raise InvalidRequest(f"This worker cannot {edit.action} a session. Upgrade it.")
         if before and before.id != new_id:
             await self._tell_harnesses(before)
         return True

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from outlast.contracts.conversations import UPLOAD_PREFIX, Upload
 from outlast.contracts.names import RunName
+from outlast.contracts.transcript import Resumed
 from outlast.errors import NotFound
 from outlast.store.database import Work, insert
 from outlast.store.owners import check_owner
@@ -23,6 +24,8 @@ UPLOAD_DAYS = 7
 """How long the parts of an import wait for its turn."""
 
 _BATCH = 50
+_LOOKAHEAD = 5
+"""The mark that replaces a reply comes within so many entries of it."""
 _MESSAGES = ("prompt", "reply", "result")
 _GONE = (
     f"Nothing was imported: the session was deleted, or the import waited over {UPLOAD_DAYS} days "
@@ -33,7 +36,7 @@ _GONE = (
 def said_before(
     db: sa.Connection, key: str, tenant: str | None, before: int | None
 ) -> Iterator[tuple[StoredEntry, RunName | None]]:
-    """Prompts, replies and tool results, the newest first. A reply that was corrected is left out."""
+    """Prompts, replies and tool results, the newest first. A reply that another replaced is left out."""
     check_owner(session := current(db, key), tenant)
     if session is None:
         return
@@ -44,12 +47,16 @@ def said_before(
         .where(entries.c.session_id == session.id)
         .order_by(entries.c.position.desc())
     )
-    following = None
-    for last in range(end, 0, -_BATCH):  # the entry at `end` may correct the one before it
+    replaced: set[int] = set()
+    for last in range(end + _LOOKAHEAD, 0, -_BATCH):
         for row in db.execute(query.where(entries.c.position.between(last - _BATCH + 1, last))).all():
-            was_corrected = row.kind == "reply" and following == "correction"
-            following = row.kind
-            if row.position < end and row.kind in _MESSAGES and not was_corrected:
+            if row.kind == "correction":
+                replaced.add(row.position - 1)
+            elif row.kind == "resumed":
+                replaced.update(Resumed.model_validate_json(row.body).undone)
+            elif row.kind == "reply" and row.position in replaced:
+                continue
+            elif row.kind in _MESSAGES and row.position < end:
                 body = BODY.validate_json(row.body)
                 entry = StoredEntry(position=row.position, run=row.run_id, at=row.at, body=body)
                 yield entry, RunName(row.run_session, row.run_id) if row.run_id else None

@@ -5,9 +5,10 @@ from temporalio.api.workflowservice.v1 import PollWorkflowTaskQueueRequest
 from temporalio.client import WorkflowExecutionStatus
 
 from outlast import NotFound
+from outlast.activities import setup_builder
 from outlast.client import submission
-from outlast.contracts.messages import ID_MEMO
-from outlast.workflows import calls, queue
+from outlast.contracts.messages import ID_MEMO, LABELS_MEMO
+from outlast.workflows import queue
 from tests.support.provider import Say, call, in_turn, rate_limit
 from tests.support.rig import until
 
@@ -230,7 +231,7 @@ async def test_an_abort_wins_over_a_reply_that_lands_in_the_same_moment(rig, rep
 
 
 async def test_a_long_run_continues_as_new_and_can_be_followed(rig, monkeypatch):
-    monkeypatch.setattr(calls, "LONG_HISTORY", 30)
+    monkeypatch.setattr(setup_builder, "LONG_HISTORY", 30)
     await rig.serve('tools = ["ls"]')
     rig.script(lambda seen: call("ls") if len(seen.results) < 8 else Say("Done.", then="hang"))
     run = await rig.start()
@@ -248,7 +249,7 @@ async def test_a_long_run_continues_as_new_and_can_be_followed(rig, monkeypatch)
 
 
 async def test_a_plain_start_keeps_its_name_and_memo_when_it_continues_as_new(rig, monkeypatch):
-    monkeypatch.setattr(calls, "LONG_HISTORY", 30)
+    monkeypatch.setattr(setup_builder, "LONG_HISTORY", 30)
     await rig.serve('tools = ["ls"]')
     rig.script(lambda seen: call("ls") if len(seen.results) < 4 else Say(then="hang"))
     plain = {"id": f"session:{rig.session}", "task_queue": rig.client.task_queue, "memo": {"ticket": 7}}
@@ -256,7 +257,7 @@ async def test_a_plain_start_keeps_its_name_and_memo_when_it_continues_as_new(ri
     await until(lambda: len(rig.log) == 5)
     latest = await rig.workflow().describe()
     assert latest.run_id != latest.raw_info.first_run_id
-    assert await latest.memo() == {"ticket": 7, ID_MEMO: "a"}
+    assert await latest.memo() == {"ticket": 7, ID_MEMO: "a", LABELS_MEMO: {"agent": "default"}}
     assert await rig.client.get(f"{rig.session}@a").abort()
 
 
