@@ -8,7 +8,7 @@ import os
 import re
 import ssl
 from contextlib import suppress
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
@@ -26,9 +26,17 @@ def proxy_for(url: str) -> str | None:
     proxies = {scheme: value.strip() for scheme, value in getproxies().items()}
     exempt = re.findall(r"[^\s,;]+", proxies.get("no", ""))
     scheme = next((each for each in (target.scheme, "all") if proxies.get(each)), None)
-    if not scheme or _is_this_machine(host) or any(_covers(entry, host, port) for entry in exempt):
+    if not scheme or is_loopback(url) or any(_covers(entry, host, port) for entry in exempt):
         return None
     return _proxy_url(proxies[scheme], f"{scheme.upper()}_PROXY")
+
+
+def is_loopback(url: str) -> bool:
+    """A proxy would take such an address for its own."""
+    host = urlsplit(url).hostname or ""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    return host.rstrip(".").rpartition(".")[2] == "localhost"
 
 
 def tls_context() -> ssl.SSLContext:
@@ -54,18 +62,6 @@ def _proxy_url(address: str, variable: str) -> str:
         f"{variable} (or {variable.lower()}) is not a proxy's address. Write it as http://HOST:PORT, "
         "https://HOST:PORT or socks5://HOST:PORT, and percent-encode any password."
     )
-
-
-def _address(host: str) -> IPv4Address | IPv6Address | None:
-    with suppress(ValueError):
-        return ip_address(host)
-    return None
-
-
-def _is_this_machine(host: str) -> bool:
-    if address := _address(host):
-        return address.is_loopback or address.is_unspecified
-    return host.rstrip(".").rpartition(".")[2] == "localhost"
 
 
 def _covers(entry: str, host: str, port: int) -> bool:

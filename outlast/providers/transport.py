@@ -12,7 +12,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from outlast.contracts.base import Api
 from outlast.contracts.calls import Diagnosis
-from outlast.contracts.result import ProviderReason
+from outlast.contracts.result import Reason
 from outlast.contracts.transcript import Reply
 from outlast.errors import ConfigError
 from outlast.network.client import new_client as new_client
@@ -125,7 +125,7 @@ def _request(call: Call) -> httpx.Request:
         raise _unsendable(call, error) from None
 
 
-def _failure(reason: ProviderReason, message: str, idle: bool = False) -> ProviderError:
+def _failure(reason: Reason, message: str, idle: bool = False) -> ProviderError:
     return ProviderError(Diagnosis(reason=reason, message=message, idle=idle))
 
 

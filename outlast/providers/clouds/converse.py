@@ -54,6 +54,8 @@ def _without_blanks(fields: Json) -> Json:
 def _inference(call: Call, for_claude: Json | None) -> Json:
     if for_claude:
         cap, temperature = for_claude["max_tokens"], for_claude.get("temperature")
+    elif _reasoning(call).get("reasoningConfig", {}).get("maxReasoningEffort") == "high":
+        return {}  # Nova then refuses both
     else:
         cap, temperature = call.tuning.max_output_tokens, families.openai_temperature(call)
     return _without_blanks({"maxTokens": cap, "temperature": temperature and min(temperature, 1)})

@@ -51,8 +51,8 @@ class ApplicationDefault(Identity[GoogleCredential]):
         credentials = self._credentials
         if not credentials.valid:
             credentials.refresh(self._request)
-        redaction.remember(credentials.token)
-        return GoogleCredential(credentials.token, self._project, credentials.quota_project_id)
+        redaction.remember(token := str(credentials.token))
+        return GoogleCredential(token, self._project, credentials.quota_project_id)
 
     def _reason(self, error: Exception) -> Reason:
         from google.auth.exceptions import RefreshError, TransportError
