@@ -1,15 +1,14 @@
 """Several tenants on one worker, judged by what the provider saw."""
 
 import asyncio
-import sys
-import types
 import uuid
 
 import pytest
 
+from outlast import InvalidRequest
 from outlast.activities import admission
 from outlast.plugin import Budget, Deny, Plugin, Tenant
-from tests.support.provider import BAD_KEY, OUTAGE, Say, call, in_turn
+from tests.support.provider import BAD_KEY, OUTAGE, Say, call, in_turn, overflow
 from tests.support.rig import KEYS, until
 
 ACME, GLOBEX = "sk-acme-own-secret", "sk-globex-own-secret"
@@ -30,13 +29,8 @@ def own_keys(monkeypatch):
 
 
 @pytest.fixture
-def shop(monkeypatch):
-    """A plugin, which a config loads with `top=shop.line`."""
-    module = types.ModuleType(f"shop_{uuid.uuid4().hex}")
-    module.plugin = Plugin("shop")
-    module.plugin.line = f'plugins = ["{module.__name__}"]'
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    return module.plugin
+def shop():
+    return Plugin("shop")
 
 
 def outcome(result):
@@ -105,6 +99,8 @@ async def test_sub_agents_and_compactions_keep_the_tenant_and_are_billed_to_it(r
     assert (await compact(rig)).compactions == 1
 
     assert {each.key for each in rig.log} == {ACME}
+    steps = (event.activity_task_scheduled_event_attributes for event in await rig.history())
+    assert {step.priority.fairness_key for step in steps if step.activity_id} == {"acme"}
     spent = await rig.store.spending.spent(["tenant", "agent"])
     assert [(*each.group.values(), each.calls) for each in spent] == [
         ("acme", "default", len(rig.log) - 1),
@@ -169,6 +165,8 @@ async def test_a_session_and_its_files_belong_to_one_tenant(rig):
         assert outcome(await rig.run(tenant=tenant)) == "invalid_request"
         found = await rig.run("grep -r 47 .", session=elsewhere(rig, tenant), tenant=tenant)
         assert "4711" not in found.text
+    with pytest.raises(InvalidRequest):
+        await rig.client.messages(rig.session, tenant="globex")
     assert await rig.transcript() == before
     assert "4711" in (await rig.run("cat code", session=elsewhere(rig, "again"), tenant="acme")).text
 
@@ -185,7 +183,7 @@ async def test_a_session_and_its_files_belong_to_one_tenant(rig):
 )
 async def test_a_steer_with_settings_of_its_own_or_a_denial_does_not_join(rig, shop, own, joins):
     shop.hook("before_run")(lambda event: Deny("barred") if event.origin.get("barred") else None)
-    await rig.serve('tools = ["exec"]', top=shop.line)
+    await rig.serve('tools = ["exec"]', plugins=[shop])
     release = asyncio.Event()
     rig.script(in_turn(Say(calls=[("exec", {"command": "true"})], then=release), "Done."))
     host = await rig.start(max_steps=9)
@@ -220,7 +218,7 @@ async def test_guards_fail_closed_before_anything_is_stored(rig, shop):
         answers = {"raises": broken, "dict": dict, "keyless": lambda: Tenant(keys={})}
         return answers.get(event.tenant, lambda: None)()
 
-    await rig.serve(top=shop.line, more=ANYONE)
+    await rig.serve(plugins=[shop], more=ANYONE)
     assert "the invoice is overdue" in (await rig.run("overdue")).error.message
     assert [outcome(await rig.run(prompt)) for prompt in ("raises", "false")] == ["denied"] * 2
     refused = [await rig.run(tenant=tenant) for tenant in ("raises", "dict", "keyless")]
@@ -242,7 +240,7 @@ async def test_a_hooks_keys_follow_the_run_to_a_worker_that_never_saw_them(rig, 
         assert key, "the database is down for a moment"
         return Tenant(keys={"main": [key]}, budget=Budget(tokens=10**6, per="hour"))
 
-    await rig.serve('tools = ["exec"]\napprove = ["exec"]', top=shop.line)
+    await rig.serve('tools = ["exec"]\napprove = ["exec"]', plugins=[shop])
     rig.script(in_turn(call("exec", command="cat ../leak"), BAD_KEY, "Done."))
     (rig.home / "leak").write_text(new)
     run = await rig.start(tenant="acme")
@@ -264,3 +262,26 @@ async def pending(run):
 
 async def compact(rig):
     return await (await rig.client.compact(rig.session)).result()
+
+
+async def test_a_retry_keeps_its_tenant_and_goes_on_once_the_budget_allows(rig):
+    def with_budget(tokens):
+        section = '[tenants.acme]\nkeys.main = [{ env = "ACME_KEY" }]'
+        return {"more": f'{section}\nbudget = {{ tokens = {tokens}, per = "month" }}'}
+
+    await rig.serve('tools = ["exec", "read"]', **with_budget(5))
+    rig.script(lambda seen: "Done." if seen.results else call("exec", command="true"))
+    stopped = await rig.run(tenant="acme", tools=["exec"], instructions="Answer in Dutch.")
+    assert outcome(stopped) == "limit_reached"
+    rig.configure('tools = ["exec", "read"]', **with_budget(10**6))
+    again = await (await rig.client.retry(stopped.run)).result()
+    assert (outcome(again), again.tenant) == ("completed", "acme")
+    assert [(each.key, each.tools, "Dutch" in each.text) for each in rig.log] == [(ACME, ["exec"], True)] * 2
+
+
+async def test_a_window_stated_for_one_tenants_key_shrinks_no_others(rig):
+    await rig.serve(more=OWN_KEYS)
+    rig.script(lambda seen: overflow(seen, 2000) if seen.key == ACME else "Done.")
+    assert outcome(await rig.run("word " * 4000, tenant="acme")) == "context_overflow"
+    other = await rig.run("word " * 4000, session=elsewhere(rig, "b"), tenant="globex")
+    assert (outcome(other), other.failures) == ("completed", [])
