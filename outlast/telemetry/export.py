@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+import requests
 from opentelemetry import metrics, trace
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -13,8 +14,9 @@ from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Reso
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from outlast.network.environment import is_loopback
 from outlast.telemetry.ids import Ids
-from outlast.telemetry.settings import Wanted
+from outlast.telemetry.settings import Wanted, endpoint
 
 SCOPE = "outlast"
 
@@ -28,12 +30,21 @@ async def exporting(wanted: Wanted) -> AsyncIterator[tuple[trace.Tracer, metrics
     async with AsyncExitStack() as stack:
         if wanted.traces:
             tracers = TracerProvider(resource=resource, id_generator=Ids(), shutdown_on_exit=False)
-            tracers.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+            tracers.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(session=_session("TRACES"))))
             stack.push_async_callback(asyncio.to_thread, tracers.shutdown)
             tracer = tracers.get_tracer(SCOPE)
         if wanted.metrics:
-            reader = PeriodicExportingMetricReader(OTLPMetricExporter())
+            reader = PeriodicExportingMetricReader(OTLPMetricExporter(session=_session("METRICS")))
             meters = MeterProvider([reader], resource, shutdown_on_exit=False)
             stack.push_async_callback(asyncio.to_thread, meters.shutdown)
             meter = meters.get_meter(SCOPE)
         yield tracer, meter
+
+
+def _session(signal: str) -> requests.Session | None:
+    """The exporter's own would go through HTTP_PROXY even to a collector on this machine."""
+    if not (endpoint(signal).startswith("http://") and is_loopback(endpoint(signal))):
+        return None
+    session = requests.Session()
+    session.trust_env = False
+    return session

@@ -23,6 +23,10 @@ def wanted() -> Wanted | None:
     return Wanted(traces, metrics, content) if traces or metrics else None
 
 
+def endpoint(signal: str) -> str:
+    return _otlp(signal, "ENDPOINT") or "http://localhost:4318"
+
+
 def _is_exported(signal: str) -> bool:
     """A setting that is meant for some other program on this machine must not stop the worker."""
     exporter = _variable(f"OTEL_{signal}_EXPORTER")
