@@ -34,8 +34,9 @@ def context_window(provider: str, settings: config.Provider, model: str) -> int:
     """The most tokens that a prompt may have."""
     if (own := settings.models.get(model)) and own.context_window:
         return own.context_window
+    model = settings.base_model(model)
     # A model has the same window behind a gateway, though not the same price.
-    entries = _listed(provider, settings.base_url, model), _at_its_maker(model)
+    entries = _at_its_seller(provider, settings, model), _at_its_maker(model)
     windows = (entry[1].context_window for entry in entries if entry)
     window = next(filter(None, windows), None) or _window_of_its_family(model)
     if (families.gpt(model) or (0, 0)) >= (5, 0):
@@ -60,7 +61,7 @@ def cost(provider: str, settings: config.Provider, model: str, usage: Usage) -> 
     if (own := settings.models.get(model)) and (price := own.price):
         rates = {name: price.input if rate is None else rate for name, rate in price}
         return float(sum(count * rates[name] for name, count in usage)) / 1e6
-    if not (entry := _listed(provider, settings.base_url, model)):
+    if not (entry := _at_its_seller(provider, settings, settings.base_model(model))):
         return None
     counts = genai_prices.Usage(
         input_tokens=usage.prompt,
@@ -72,9 +73,16 @@ def cost(provider: str, settings: config.Provider, model: str, usage: Usage) -> 
     return float(listing.calc_price(counts, seller).total_price)
 
 
+def _at_its_seller(provider: str, settings: config.Provider, model: str) -> tuple[Provider, ModelInfo] | None:
+    if settings.cloud:
+        return _listed(settings.cloud, "", model)
+    return _listed(provider, settings.base_url, model)
+
+
 @lru_cache(maxsize=1024)
 def _listed(provider: str, base_url: str, model: str) -> tuple[Provider, ModelInfo] | None:
-    for name, (id, url) in product(_names(model), ((None, base_url), (provider, None))):
+    sellers = [(None, base_url), (provider, None)] if base_url else [(provider, None)]
+    for name, (id, url) in product(_names(model), sellers):
         with suppress(LookupError):
             return get_snapshot().find_provider_model(name, None, id, url)
     return None

@@ -64,6 +64,8 @@ def is_ollama(endpoint: Endpoint) -> bool:
 
 
 def is_local(endpoint: Endpoint) -> bool:
+    if endpoint.cloud:  # behind a gateway or a private address
+        return False
     with suppress(ValueError):
         return not ipaddress.ip_address(endpoint.host).is_global
     return bool(re.fullmatch(r"[^.]+|.*\.(local|localhost|internal|lan|svc)", endpoint.host))

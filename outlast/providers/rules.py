@@ -51,7 +51,7 @@ _UNWANTED = (
     r"not (\w+ )?(support|allow|permit|recogni[sz]ed|accept|enabled|available|valid)|n't support|unsupported"
     "|unrecogni[sz]ed|unknown|unexpected|extra (inputs|forbidden)|deprecated|cannot|can't|only|不支持"
 )
-OF_THE_REQUEST = {0, 400, 403, 404, 405, 406, 413, 415, 422, 500, 501, 502, 503}
+OF_THE_REQUEST = {0, 400, 403, 404, 405, 406, 413, 415, 422, 424, 500, 501, 502, 503}
 _OF_THE_SERVER = frozenset(range(500, 600))
 
 
@@ -107,7 +107,10 @@ _HISTORY_AND_TOOLS = (
     TOOL_SCHEMA,
     _reworded(Switch.NO_CALL_IDS, all_of("unknown name", "contents~function (call|response)")),
     _reworded(Switch.SHORT_CALL_IDS, any_of("tool call ids?~length (of )?9")),
-    _reworded(Switch.REPLY_AFTER_RESULTS, any_of("role user after role tool", "roles must alternate")),
+    _reworded(
+        Switch.REPLY_AFTER_RESULTS,
+        any_of("role user after role tool", "roles must alternate", "conversation blocks and tool"),
+    ),
     _reworded(Switch.SIGNATURE_ON_CALLS, any_of("missing (a )?thought signature")),
     _reworded(Switch.REASONING_ON_CALLS, all_of("reasoning content", "missing|passed back")),
     _malformed(
@@ -130,6 +133,19 @@ _HISTORY_AND_TOOLS = (
             "does not support tools|endpoints found that support tool",
         )
     ),
+)
+
+# A cloud's rules of access and its quotas are worded like refusals and unpaid bills.
+_CLOUDS = (
+    Rule("billing", any_of("invalid payment instrument")),
+    Rule("auth", any_of("not authorized to perform|resource has been temporarily blocked|token tenant")),
+    Rule("rate_limit", any_of("exceeds the service quota")),
+    Rule("overloaded", any_of("model is not ready")),
+    Rule(
+        "model_not_found",
+        any_of("not servable in region|not allowed to use publisher|disallowed gen ai model"),
+    ),
+    _malformed(any_of("guardrail (identifier|version)|guardrail was enabled but")),
 )
 
 _CONTENT = (
@@ -296,7 +312,8 @@ _SETTINGS = (
     ),
     _reworded(Switch.NO_TEMPERATURE, any_of("temperature")),
     _reworded(Switch.NO_STREAM_OPTIONS, any_of("stream options", "include usage")),
-    _reworded(Switch.NO_CACHE_HINTS, any_of("cache control", "prompt cach(e key|ing)")),
+    _reworded(Switch.NO_BETA_FEATURES, any_of("invalid beta flag", "anthropic beta")),
+    _reworded(Switch.NO_CACHE_HINTS, any_of("cache (control|point)", "prompt cach(e key|ing)")),
     _reworded(Switch.NO_SYSTEM_ROLE, all_of("system role|developer instruction|support system", _UNWANTED)),
     _malformed(any_of(f"{_CAP} must be greater than thinking"), "output_cap"),
     Rule(
@@ -423,6 +440,7 @@ _THE_REST = (
 
 RULES = (
     *_HISTORY_AND_TOOLS,
+    *_CLOUDS,
     *_CONTENT,
     *_ACCOUNT,
     *_TRAFFIC,
