@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download, list_repo_files
+from huggingface_hub import get_session, hf_hub_download, list_repo_files
 from huggingface_hub.errors import (
     HfHubHTTPError,
     HFValidationError,
@@ -92,6 +92,14 @@ def _download(repository: str, file: str, folder: Path, say: Say) -> Path:
 
 @contextmanager
 def _explained(repository: str) -> Iterator[None]:
+    try:
+        get_session()
+    except OSError:
+        raise ConfigError("The certificates in SSL_CERT_FILE cannot be read. Correct or unset it.") from None
+    except (ValueError, httpx.InvalidURL):
+        raise ConfigError(
+            "A proxy variable, such as ALL_PROXY, holds no valid address. Correct it."
+        ) from None
     try:
         yield
     except HFValidationError as error:
