@@ -100,12 +100,17 @@ class ConfigFile:
         except OSError as error:
             raise ConfigError(f"{self.path} cannot be read: {error.strerror}.") from None
 
+    def _completed(self, table: Table, added_keys: list[Path]) -> Table:
+        """With what the file leaves to the environment, to code and to `[agents.default]`."""
+        table["providers"] = _providers(table, added_keys, self.local_url)
+        table["agents"] = _agents(table, self._agents, self.local_url)
+        return table
+
     def _parse(self, text: str, added_keys: list[Path]) -> Config:
         place, folder = (self.path, self.path.parent) if self._table is None else ("`config`", Path.cwd())
         try:
             table = _folded(tomllib.loads(text) if self._table is None else deepcopy(self._table), "the file")
-            table["providers"] = _providers(table, added_keys, self.local_url)
-            table["agents"] = _agents(table, self._agents, self.local_url)
+            table = self._completed(table, added_keys)
             context = {"folder": folder}
             if len(table["agents"]) > 1:  # first, or its mistakes are blamed on each agent that inherits them
                 default = {"agents": {"default": table["agents"]["default"]}}

@@ -101,28 +101,36 @@ class Parts:
     new_http_client: Callable[[], httpx.AsyncClient] = transport.new_client
     drain_s: float | None = None
     """In place of the config's."""
+    for_a_test: bool = False
+    """Waits for a provider are skipped, and no telemetry or Schedule leaves the test."""
 
 
 @asynccontextmanager
 async def serving(parts: Parts) -> AsyncIterator[Services]:
     """Works while the block lasts, and then lets the steps that it has begun finish."""
     client, task_queue = _own_client(parts.temporal), parts.task_queue
-    async with open_services(parts) as services, open_observers(services, client) as observers:
+    async with open_services(parts) as services, AsyncExitStack() as stack:
         config = services.config_file.read()
         if parts.drain_s is not None:
             config = config.but(worker=config.worker.but(drain=parts.drain_s))
+        observers = (
+            [] if parts.for_a_test else await stack.enter_async_context(open_observers(services, client))
+        )
         workers = build_workers(client, task_queue, services, config, observers)
         async with asyncio.TaskGroup() as running:
             for worker in workers:
                 running.create_task(worker.run())
-            watching = running.create_task(parts.placement.loop.report_blocking())
-            scheduling = running.create_task(Schedules(client, task_queue).follow(services.config_file.read))
+            chores = [running.create_task(parts.placement.loop.report_blocking())]
+            if not parts.for_a_test:
+                chores.append(
+                    running.create_task(Schedules(client, task_queue).follow(services.config_file.read))
+                )
             log.info("worker ready", extra={"fields": {"task_queue": task_queue}})
             yield services
             log.info("draining")
-            scheduling.cancel()
             await asyncio.gather(*(worker.shutdown() for worker in workers))
-            watching.cancel()
+            for chore in chores:
+                chore.cancel()
 
 
 def _own_client(given: Client) -> Client:
@@ -149,6 +157,7 @@ async def open_services(parts: Parts) -> AsyncIterator[Services]:
         plugins = PluginHost(harnesses, toolbox, parts.placement)
         await plugins.start(parts.plugins, config.plugins)
         services = Services(parts.config_file, store, http, Keys(slow), harnesses, toolbox, plugins)
+        services.skips_waits = parts.for_a_test
         await services.config()
         catalogue.load()
         yield services
@@ -184,7 +193,7 @@ def build_workers(
         *(scheduled.plan_firing, scheduled.plan_poll, scheduled.raise_alert, scheduled.find_idle),
         Checkups(services).report,
     ]
-    interceptors = [Echo(), Supervision(config.worker.stream_interval), *observers]
+    interceptors = [Echo(), Supervision(config.worker.text_every_s), *observers]
 
     def worker(name: str, slots: int, *activities: Callable[..., Any], **more: Any) -> Worker:
         return Worker(

@@ -40,6 +40,8 @@ class Worker:
             "-library" added, since the worker that `outlast run` leaves there does not know your agents.
     """
 
+    _config_type = LastGoodConfig
+
     def __init__(
         self,
         temporal: temporalio.client.Client | None = None,
@@ -93,7 +95,7 @@ class Worker:
         return self._running
 
     async def _parts(self) -> assembly.Parts:
-        config_file = LastGoodConfig(self._config, agents=self._sections)
+        config_file = self._config_type(self._config, agents=self._sections)
         temporal, task_queue = self._temporal, connection.task_queue()
         if temporal is None and not connection.configured_address():
             config = ConfigFile(self._config, agents=self._sections).read()
