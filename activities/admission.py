@@ -7,9 +7,10 @@ from typing import Any
 
 from outlast.activities.slow import slow
 from outlast.config import Config
+from outlast.contracts.names import RunName
 from outlast.contracts.request import Request
 from outlast.contracts.steps import RunRef
-from outlast.errors import ConfigError, OutlastError
+from outlast.errors import ConfigError, InvalidRequest, OutlastError
 from outlast.plugins.hooks import BeforeRun, Deny, Event, ResolveTenant
 from outlast.plugins.host import PluginHost
 from outlast.runs.setup import Setup
@@ -36,6 +37,16 @@ class Admission:
         event = BeforeRun(**_about(run, request), request=request)
         if (answer := await self._ask(event)) is not None:
             raise Denied(f"A before_run hook returned a {type(answer).__name__}. Return Deny or None.")
+
+    async def would_refuse(self, name: RunName, request: Mapping[str, Any]) -> bool:
+        """Asked before an interrupt, so that a request that is denied aborts no other run."""
+        try:
+            await self.screen(RunRef(token="", session=name.session, id=name.id), Request.parse(request))
+        except (ConfigError, Denied):
+            return True
+        except InvalidRequest:  # such as a retry, whose request only its own run reads
+            return self._plugins.listens_to(BeforeRun)
+        return False
 
     async def tenancy(self, run: RunRef, request: Request, config: Config) -> Tenancy:
         if request.tenant is None:
