@@ -23,13 +23,13 @@ CLOUDS: dict[Cloud, CloudVariables] = {
     "azure": CloudVariables(
         keys=("AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY"),
         urls=("AZURE_OPENAI_ENDPOINT",),
-        secrets=("AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PASSWORD"),
+        secrets=("AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PASSWORD", "IDENTITY_HEADER"),
         others=("OPENAI_API_VERSION", "AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_TOKEN_CREDENTIALS"),
     ),
     "bedrock": CloudVariables(
         keys=("AWS_BEARER_TOKEN_BEDROCK",),
         urls=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL"),
-        secrets=("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+        secrets=("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN"),
         others=("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION"),
     ),
     "vertex": CloudVariables(
@@ -51,7 +51,11 @@ CLOUD_KEYS: dict[str, tuple[Cloud, ...]] = {
 }
 """The keys of a provider's section that only these clouds take."""
 
-_BARE_CLOUD_HOST = re.compile(r"https://[\w.-]+\.(azure|amazonaws|googleapis)\.com/?")
+# Not a cloud's whole domain, where customers' own servers have their names too.
+_BARE_CLOUD_HOST = re.compile(
+    r"https://[\w.-]*(\.(openai|cognitiveservices|services\.ai)\.azure|bedrock-runtime[\w.-]*\.amazonaws"
+    r"|aiplatform[\w.]*\.googleapis)\.(com|us|cn)/?"
+)
 
 
 def add_clouds(providers: dict[str, dict[str, Any]]) -> None:
@@ -78,4 +82,4 @@ def _is_another_server(section: dict[str, Any]) -> bool:
     """A section with a `base_url` may be a gateway that only shares the cloud's name."""
     if "base_url" not in section or section.keys() & {"cloud", *CLOUD_KEYS}:
         return False
-    return "api" in section or not _BARE_CLOUD_HOST.fullmatch(fold(str(section["base_url"])))
+    return not _BARE_CLOUD_HOST.fullmatch(fold(str(section["base_url"])))
