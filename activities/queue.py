@@ -41,7 +41,13 @@ class QueueSteps(Activities):
             return Admitted(settled=Settled(error=Error(reason="invalid_request", message=str(error))))
         except RPCError as error:
             raise ApplicationError(f"Temporal did not say what the session is doing: {error}") from None
-        return admission.but(if_busy=await self.if_busy(applicant.labels.agent or "default"))
+        usual, request = await self.if_busy(applicant.labels.agent or "default"), applicant.request
+        if request and not admission.settled and (request.get("if_busy") or usual) == "interrupt":
+            await self.services.config()  # which loads the plugins
+            name = RunName(applicant.session, applicant.id)
+            if await self.services.admission.would_refuse(name, request):
+                admission = admission.but(must_wait=True)
+        return admission.but(if_busy=usual)
 
     @activity.defn(name=BUSY_MODE.name)
     async def if_busy(self, agent: str) -> str:

@@ -137,8 +137,10 @@ class SessionQueue:
             return Admitted(if_busy=request.get("if_busy") or await steps.local(BUSY_MODE, agent))
         if submission.id in self.sizes:  # under another tenant
             return Admitted(settled=Settled(error=NOT_THE_SENDERS))
+        may_interrupt = request.get("if_busy") in (None, "interrupt")
+        applicant = self._applicant(submission).but(request=request if may_interrupt else None)
         try:
-            admission = await steps.local(ADMIT, self._applicant(submission), f"admit {submission.id}")
+            admission = await steps.local(ADMIT, applicant, f"admit {submission.id}")
         except FailureError:  # the run will check again, in its turn
             return Admitted(must_wait=True)
         is_unwanted = submission.id in self.withdrawn or _was_cancelled(submission)

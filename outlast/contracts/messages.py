@@ -88,6 +88,8 @@ class Applicant(Model):
     session: str
     id: str
     labels: Labels
+    request: dict[str, Any] | None = None
+    """If it may turn out to be an interrupt."""
 
 
 class Admitted(Model):
