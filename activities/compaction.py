@@ -70,9 +70,8 @@ class Compactions(Activities):
                 )
         except ProviderError as error:
             return await call.fail(error.diagnosis)
-        if reply.stop_reason != "end":
-            cut = "The summary was cut off at the output limit, so it would have lost facts."
-            return await call.fail(Diagnosis(reason="invalid_output", message=cut, usage=reply.usage))
+        if defect := compaction.defect_of(reply, setup.tools):
+            return await call.fail(Diagnosis(reason="invalid_output", message=defect, usage=reply.usage))
         flaw = None if reply.text.strip() else "empty_response"
         replied = Replied(usage=reply.usage, cost=call.cost(reply.usage), offset=offset, flaw=flaw)
         return await call.succeed(Outcome(replied=replied, summary=reply.text.strip()))

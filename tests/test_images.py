@@ -122,9 +122,21 @@ def test_images_share_a_budget_and_small_ones_are_spared() -> None:
         images.fit_together([large, large], 100)
 
 
-def test_a_damaged_optional_chunk_is_skipped_and_damaged_pixels_are_not():
+@pytest.mark.parametrize(
+    ("chunk", "checksum"),
+    [
+        (b"tEXta\0b", 0),
+        (b"pHYsa", None),
+        (b"eXIfnot a TIFF", None),
+        (b"zTXta\0\0" + zlib.compress(bytes(2**21)), None),
+    ],
+    ids=["checksum", "too short", "metadata", "huge text"],
+)
+def test_a_damaged_optional_chunk_is_skipped_and_damaged_pixels_are_not(chunk, checksum):
     sound = png()
-    header_end, text = sound.index(b"IDAT") - 4, b"\0\0\0\3tEXta\0b"
-    assert images.load(sound[:header_end] + text + b"\0\0\0\0" + sound[header_end:]) == images.load(sound)
+    checksum = zlib.crc32(chunk) if checksum is None else checksum
+    head = sound[: sound.index(b"IDAT") - 4] + (len(chunk) - 4).to_bytes(4) + chunk + checksum.to_bytes(4)
+    pixels = sound[sound.index(b"IDAT") - 4 :]
+    assert images.load(head + pixels) == images.load(sound)
     with pytest.raises(InvalidRequest):
-        images.load(sound[: header_end + 12])
+        images.load(head + pixels[:12])

@@ -28,8 +28,12 @@ _PHOTOGRAPHIC = ("JPEG", "MPO", "AVIF")
 
 def load(data: bytes) -> Image:
     """The image upright, still, and within every provider's limits. One that already is keeps its bytes."""
-    data = _without_damaged_extras(data)
-    picture, is_fit = _decode(data)
+    try:
+        picture, is_fit = _decode(data)
+    except InvalidRequest:
+        if not data.startswith(_PNG):
+            raise
+        picture, is_fit = _decode(data := _without_extras(data))
     if is_fit and len((image := _wrap(data, str(picture.format))).data) <= MAX_BASE64_BYTES:
         return image
     return _encode(picture, MAX_EDGE, MAX_BASE64_BYTES)
@@ -77,17 +81,17 @@ def _wrap(data: bytes, format: str) -> Image:
     return Image(media_type=_MEDIA_TYPES[format], data=base64.b64encode(data).decode())
 
 
-def _without_damaged_extras(data: bytes) -> bytes:
-    """Viewers skip a PNG's optional chunk whose checksum is wrong. Pillow, and so many a server, gives up."""
-    if not data.startswith(_PNG):
-        return data
-    kept, at, view = bytearray(_PNG), len(_PNG), memoryview(data)
-    while (end := at + 12 + int.from_bytes(view[at : at + 4])) <= len(data):
-        is_optional = data[at + 4 : at + 5].islower()
-        if not is_optional or zlib.crc32(view[at + 4 : end - 4]) == int.from_bytes(view[end - 4 : end]):
-            kept += view[at:end]
-        at = end
-    return bytes(kept + view[at:])
+def _without_extras(png: bytes) -> bytes:
+    """Viewers skip an optional chunk that is damaged, and Pillow gives up. Only transparency is kept."""
+    kept, at = bytearray(_PNG), len(_PNG)
+    while (end := at + 12 + int.from_bytes(png[at : at + 4])) <= len(png):
+        chunk, at = png[at:end], end
+        is_optional = chunk[4:5].islower()
+        if not is_optional or (
+            chunk[4:8] == b"tRNS" and zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+        ):
+            kept += chunk
+    return bytes(kept + png[at:])
 
 
 def _decode(data: bytes) -> tuple[Pillow.Image, bool]:
@@ -104,15 +108,18 @@ def _decode(data: bytes) -> tuple[Pillow.Image, bool]:
         )
         picture.draft(None, (MAX_EDGE, MAX_EDGE))  # a large JPEG decodes at a fraction of its size
         picture.load()
-        is_upright = picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
-        ImageOps.exif_transpose(picture, in_place=True)
     except UnidentifiedImageError:
         raise InvalidRequest(f"It is not an image in a known format. Use {', '.join(_READABLE)}.") from None
     except Pillow.DecompressionBombError:
         raise InvalidRequest(f"The image has over {MAX_PIXELS:,} pixels. Scale it down first.") from None
     except Exception as error:  # Pillow's decoders share no base class
         raise InvalidRequest(f"The image is damaged ({error}). Export it again.") from None
-    return picture, is_fit and is_upright
+    try:
+        is_fit &= picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        ImageOps.exif_transpose(picture, in_place=True)
+    except Exception:  # the pixels are sound, and encoding them again leaves the damaged metadata behind
+        is_fit = False
+    return picture, is_fit
 
 
 def _encode(picture: Pillow.Image, edge: int, max_bytes: int) -> Image:

@@ -37,11 +37,14 @@ def mistakes(value: Any, schema: dict[str, Any]) -> str:
 
 
 def json_answer(text: str) -> Any:
-    """The JSON in an answer, bare or in its one code fence. Raises ValueError."""
+    """The JSON in an answer, bare or in the one code block that holds any. Raises ValueError."""
     text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
     text = text.strip().removeprefix("\ufeff")
-    if len(blocks := fenced(text)) == 1:
-        text = blocks[0][2]
+    blocks = [code for _, _, code in fenced(text)]
+    if len(blocks) > 1:
+        blocks = list(filter(_is_json, blocks))
+    if len(blocks) == 1:
+        text = blocks[0]
     elif tight := re.fullmatch(r"```(?:json)?(.*)```", text, re.DOTALL | re.IGNORECASE):
         text = tight[1]
     return from_json(text, allow_inf_nan=False)
@@ -52,6 +55,14 @@ def answer_mistakes(text: str, schema: dict[str, Any]) -> str:
         return mistakes(json_answer(text), schema)
     except ValueError as error:
         return f"It is not JSON: {error}."
+
+
+def _is_json(text: str) -> bool:
+    try:
+        from_json(text)
+    except ValueError:
+        return False
+    return True
 
 
 @lru_cache(maxsize=1024)

@@ -1,12 +1,13 @@
 """Where to cut a conversation, what to ask of the model, and whether to trust its summary."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from pydantic_core import to_json
 
 from outlast.contracts.steps import Cut, NotCompacted, Trigger
 from outlast.contracts.transcript import Correction, Prompt, Reply, Summary, ToolResult
 from outlast.policy.context import SUMMARY_HEADING, Shown, View, is_own_prompt
+from outlast.policy.leaked_calls import begins_with_a_call
 from outlast.policy.tokens import clip, clip_tokens, estimate
 
 RECENT_SHARE = 0.3
@@ -88,6 +89,15 @@ def summary_cap(room: int) -> int:
 def summary_words(cap: int, shorter: int) -> int:
     """How many words to ask for: well within the output cap, and half as many after each that was cut."""
     return max(min(cap * 5 // 12, 2000) >> shorter, 12)
+
+
+def defect_of(reply: Reply, tools: Collection[str]) -> str | None:
+    """Why a reply must not stand for the turns that it was to summarise."""
+    if reply.stop_reason != "end":
+        return "The summary was cut off at the output limit, so it would have lost facts."
+    if reply.calls or begins_with_a_call(reply.text, tools):
+        return "The model carried on with the work, and wrote no summary."
+    return None
 
 
 def judge(seen: View, cut: Cut, summary: str) -> int | NotCompacted:

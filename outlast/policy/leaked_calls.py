@@ -50,6 +50,10 @@ def has_leaked_call(text: str, prompt: str, tools: Collection[str]) -> bool:
     return _has_markup(text, prompt, tools) or _ends_in_a_call(text, tools)
 
 
+def begins_with_a_call(text: str, tools: Collection[str]) -> bool:
+    return bool(_MARKUP.match(text.strip())) or _is_bare_call(text.strip(), tools)
+
+
 def _has_markup(text: str, prompt: str, tools: Collection[str]) -> bool:
     """An example differs from a call in that the reply goes on about it, or that its tool is made up."""
     for found in islice(_MARKUP.finditer(without_code(text)), _MOST_PLACES):

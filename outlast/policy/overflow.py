@@ -120,7 +120,7 @@ def _trim(state: Recovery, why: str) -> NextStep:
 
 
 def _ask_for_less(state: Recovery) -> NextStep | None:
-    """For a summary that the output limit cut. Thinking counts towards it, so the last try has none."""
+    """For a summary with a defect, mostly a cut. Thinking uses up the output, so the last try has none."""
     if (tries := times_shortened(state) + 1) > MAX_SHORTER_SUMMARIES:
         return None
     state = state.noting(mends=(*state.here.mends, SHORTER))

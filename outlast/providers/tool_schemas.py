@@ -124,6 +124,7 @@ class _Rewrite:
         self._nodes = 0
         self._names: dict[str, str] = {}
         """For each reference that stays one, its name in `$defs`."""
+        self._taken: set[str] = set()
         self._undefined: list[str] = []
 
     def root(self) -> tuple[Json, list[str]]:
@@ -214,9 +215,10 @@ class _Rewrite:
     def _name(self, reference: str) -> str:
         if reference not in self._names:
             name = re.sub(r"[^\w.-]", "_", reference.rpartition("/")[2], flags=re.ASCII)
-            while not name or name in self._names.values():
+            while not name or name in self._taken:
                 name += f"_{len(self._names)}"
             self._names[reference] = name
+            self._taken.add(name)
             self._undefined.append(reference)
         return self._names[reference]
 

@@ -169,7 +169,8 @@ class Connection:
 
     async def _list_tools(self) -> None:
         tools: dict[str, types.Tool] = {}
-        cursor, seen = None, set()
+        cursor: str | None = None
+        seen: set[str | None] = set()
         while cursor not in seen:
             seen.add(cursor)
             page = await self._client.list_tools(cursor=cursor)

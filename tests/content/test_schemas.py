@@ -16,6 +16,7 @@ ADVICE = {"advice": "Run:\n```sh\nls\n```"}
         "```json\n{}\n```",
         "Here:\r\n````JSON\r\n{}\r\n````\r\nDone.",
         "```json {}```",
+        "```json\n{}\n```\nThen run:\n```sh\nls\n```",
         "~~~\n{}\n~~~",
     ],
 )

@@ -71,7 +71,7 @@ async def test_one_long_run_keeps_its_prompt_and_whole_exchanges(rig):
         if seen.wants_summary:
             return "Pages were read."
         return (
-            call("exec", command="echo page >> effects; yes row | head -c 2000")
+            call("exec", command=f"echo page{len(rig.effects())} >> effects; yes row | head -c 2000")
             if len(rig.effects()) < 12
             else "Read."
         )
