@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -17,16 +17,15 @@ from outlast.activities.services import Activities
 from outlast.activities.supervision import stream
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.steps import ATTEMPT, HARNESS_COMPACT, Ask, Fault, Replied
-from outlast.contracts.transcript import Prompt, Reply, ToolCall
+from outlast.contracts.transcript import Entry, Prompt, Reply, ToolCall
 from outlast.harnesses.contract import Attempt, HarnessSession
+from outlast.policy import repetition
 from outlast.policy.context import View
-from outlast.policy.repetition import repetition_in
 from outlast.policy.tokens import could_fit, leaves_room
 from outlast.providers.base import ProviderError
 from outlast.providers.local_servers import OLLAMA_CURE, ServedWindow, refuse_if_cut
 from outlast.runs.previews import with_previews
 from outlast.runs.replies import review, with_unique_ids
-from outlast.runs.setup import Setup
 from outlast.secrets.redaction import environment_without_keys, redact
 from outlast.store.runs import remembering
 from outlast.store.transcripts import Live, SessionState
@@ -48,7 +47,7 @@ class Attempts(Activities):
             ask.run, window, trimmed=ask.trims > 0, max_images=ask.tuning.max_images
         )
         if setup.plan.builtin:
-            _refuse_to_loop(setup, live, ask)
+            await _refuse_to_loop(call, live)
             _refuse_what_cannot_fit(ask, seen, window, served)
 
         turn = _Turn(call, live, seen)
@@ -167,9 +166,14 @@ class _Turn:
         await self._call.store.runs.remember(self._call.ask.run, change)
 
 
-def _refuse_to_loop(setup: Setup, live: Live, ask: Ask) -> None:
-    is_watched = setup.plan.edition >= 2 and setup.agent.corrections.repetition
-    if is_watched and (fault := repetition_in(live.entries, ask.run.token)):
+async def _refuse_to_loop(call: ModelCall, live: Live) -> None:
+    if call.setup.plan.edition < 2 or not call.setup.agent.corrections.repetition:
+        return
+    run = call.ask.run.token
+    entries: Sequence[Entry] = live.entries
+    if repetition.may_predate_summary(entries, run):
+        entries = await call.store.transcripts.latest(live, repetition.LOOK_BACK)
+    if fault := repetition.repetition_in(entries, run):
         fail_with(fault)
 
 

@@ -73,6 +73,12 @@ class Transcripts:
             self._cached_bytes -= self._cache.popitem(last=False)[1].size
         return live
 
+    async def latest(self, live: Live, count: int) -> list[Entry]:
+        """The last entries as they were written, whatever a summary has replaced."""
+        span = {"id": live.session_id, "first": live.length - count + 1, "last": live.length}
+        rows = await self._database.read(lambda db: list(db.execute(_SPAN, span)))
+        return [Entry(row.position, row.run, BODY.validate_json(row.body), row.tokens) for row in rows]
+
 
 _CURRENT = sa.select(sessions).where(sessions.c.current_key == sa.bindparam("key"))
 _CURRENT_LOCKED = _CURRENT.with_for_update()
