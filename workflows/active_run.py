@@ -95,7 +95,7 @@ class ActiveRun:
             summary,
             timeout_s=timeout_s,
             task_queue=lane,
-            priority=priority(self.plan.lane),
+            priority=priority(self.plan.lane, self.plan.tenant),
             heartbeat_timeout_s=self.plan.heartbeat_timeout_s,
         )
 
