@@ -200,6 +200,22 @@ async def test_a_steer_with_settings_of_its_own_or_a_denial_does_not_join(rig, s
     assert outcome(second) == ("denied" if "origin" in own else "completed")
 
 
+async def test_an_interrupt_that_is_denied_or_anothers_aborts_nothing(rig, shop):
+    shop.hook("before_run")(lambda event: Deny("barred") if event.request.prompt == "Barred." else None)
+    await rig.serve(plugins=[shop], more=ANYONE)
+    release = asyncio.Event()
+    rig.script(lambda seen: Say("Done.", then=release))
+    host = await rig.start(tenant="acme")
+    await until(lambda: rig.log)
+    denied = await rig.start("Barred.", tenant="acme", if_busy="interrupt")
+    # The queue judges in order, so the first is judged once these are refused.
+    for mode in ("interrupt", "steer"):
+        assert outcome(await rig.run(tenant="globex", if_busy=mode)) == "invalid_request"
+    release.set()
+    assert [outcome(await each.result()) for each in (host, denied)] == ["completed", "denied"]
+    assert len(rig.log) == 1
+
+
 async def test_guards_fail_closed_before_anything_is_stored(rig, shop):
     def broken():
         raise RuntimeError("the database is down")
