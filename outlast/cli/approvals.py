@@ -1,30 +1,39 @@
 """`outlast approve` and `deny`."""
 
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
 import click
 
-from outlast import Client, InvalidRequest, NotFound, PendingCall, Run
+from outlast import Client, InvalidRequest, NotFound, OutlastError, PendingCall, Run
 from outlast.cli.common import asynchronous
 from outlast.cli.displays import spelled_out
 from outlast.cli.output import say
-from outlast.cli.worker_notice import minding_workers
-from outlast.contracts.names import RunName
+from outlast.cli.worker_notice import WORKER_WAIT_S, await_worker
+from outlast.client.connection import translated
+from outlast.client.lookup import describe
+from outlast.contracts.names import RunName, session_workflow
+
+by_option = click.option("--by", metavar="WHO", help="Who decides. The run's timeline keeps it.")
 
 
 @click.command()
 @click.argument("run")
 @click.argument("call_id", required=False)
+@by_option
 @asynchronous
-async def approve(run: str, call_id: str | None) -> None:
+async def approve(run: str, call_id: str | None, by: str | None) -> None:
     """Let the tool call that a run waits on go ahead.
 
     With CALL_ID, only if that is the call that waits.
 
     \b
     Example:
-      outlast approve review@first
+      outlast approve review@first --by kim
     """
-    client, found, call = await _waiting_call(run, call_id)
-    await minding_workers(client, found.session, found.approve(call.call_id))
+    found, call = await _waiting_call(run, call_id)
+    await _deliver(found.approve(call.call_id, by=by))
     say(f"Approved {spelled_out(call)}")
 
 
@@ -32,8 +41,9 @@ async def approve(run: str, call_id: str | None) -> None:
 @click.argument("run")
 @click.argument("call_id", required=False)
 @click.option("--reason", default="", help="What the model is told.")
+@by_option
 @asynchronous
-async def deny(run: str, call_id: str | None, reason: str) -> None:
+async def deny(run: str, call_id: str | None, reason: str, by: str | None) -> None:
     """Refuse the tool call that a run waits on. The run goes on.
 
     With CALL_ID, only if that is the call that waits.
@@ -42,12 +52,13 @@ async def deny(run: str, call_id: str | None, reason: str) -> None:
     Example:
       outlast deny review@first --reason "Only read, please."
     """
-    client, found, call = await _waiting_call(run, call_id)
-    await minding_workers(client, found.session, found.deny(call.call_id, reason))
+    found, call = await _waiting_call(run, call_id)
+    await _deliver(found.deny(call.call_id, reason, by=by))
     say(f"Denied {spelled_out(call)}")
 
 
-async def _waiting_call(name: str, call_id: str | None) -> tuple[Client, Run, PendingCall]:
+async def _waiting_call(name: str, call_id: str | None) -> tuple[Run, PendingCall]:
+    """Returns once a worker is there to take the answer."""
     RunName.parse(name)
     client = await Client.connect()
     run = client.get(name)
@@ -57,4 +68,19 @@ async def _waiting_call(name: str, call_id: str | None) -> tuple[Client, Run, Pe
         raise NotFound(f"No call of {name} waits for approval. The run is {timeline.status}.")
     if call_id not in (None, call.call_id):
         raise InvalidRequest(f"The call that waits is {call.call_id!r}, not {call_id!r}: {spelled_out(call)}")
-    return client, run, call
+    with translated():
+        execution = await describe(client.temporal, session_workflow(run.session))
+    await await_worker(
+        client, execution.task_queue if execution else client.task_queue, "the call still waits"
+    )
+    return run, call
+
+
+async def _deliver(answer: Coroutine[Any, Any, None]) -> None:
+    try:
+        await asyncio.wait_for(answer, WORKER_WAIT_S)
+    except TimeoutError:
+        raise OutlastError(
+            f"No worker took the answer within {WORKER_WAIT_S} s. One still may: "
+            "`outlast show` says whether the call waits."
+        ) from None

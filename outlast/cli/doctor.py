@@ -1,29 +1,30 @@
 """`outlast doctor`."""
 
-import asyncio
 import logging
 import sys
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 import click
 
-from outlast import Client, OutlastError
+from outlast import OutlastError
 from outlast.cli.common import asynchronous, json_option
 from outlast.cli.findings import Finding, ok, problem, warning
 from outlast.cli.key_checks import check_keys
-from outlast.cli.output import counted, show, show_json
+from outlast.cli.output import show, show_json
+from outlast.cli.sandbox_checks import check_sandboxes
 from outlast.cli.storage import open_store
-from outlast.client import connection, workers
+from outlast.cli.temporal_checks import check_temporal
+from outlast.client import connection
 from outlast.config import Config, config_path, load_config
 from outlast.config.loading import NO_MODEL
-from outlast.contracts import names
 from outlast.harnesses.builtin import Builtin
 from outlast.harnesses.registry import Registry
-from outlast.local import embedded
 from outlast.plugins.host import PluginHost
 from outlast.policy.cooldowns import Bench
 from outlast.providers import transport
 from outlast.tools.toolbox import Toolbox
+from outlast.worker.health import take_write_lock
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
 
@@ -34,7 +35,7 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗",
 async def doctor(as_json: bool) -> None:
     """Check the set-up, and say how to mend it.
 
-    It checks the config, Temporal, the workers, the store, plugins and each key.
+    It checks the config, Temporal, a worker, the Schedules, the store, plugins and each key.
     A key is sent to its own provider, in a request that costs nothing.
     The exit code is 1 if there is a problem.
 
@@ -65,45 +66,29 @@ async def _findings() -> AsyncIterator[Finding]:
     except OutlastError as error:
         yield problem("config", f"{error} (The store, plugins and keys are checked once that is mended.)")
     try:
-        async for finding in _check_temporal():
+        async for finding in check_temporal(config):
             yield finding
     except OutlastError as error:
         yield problem("Temporal", error)
     if config is None:
         return
     benches: list[Bench] = []
+    store_file = None
     try:
         with open_store(config) as store:
+            store_file = store.database.file
             benches = await store.profiles.benches()
+            await take_write_lock(store)
             yield ok("store", f"{store.database.file or store.database.url} is open and up to date.")
     except OutlastError as error:
         yield problem("store", error)
-    async for finding in _check_agents(config):
+    async for finding in _check_agents(config, store_file):
         yield finding
     for finding in await check_keys(config, benches):
         yield finding
 
 
-async def _check_temporal() -> AsyncIterator[Finding]:
-    address, cure = connection.configured_address(), "outlast worker"
-    if address is None:
-        if (services := embedded.running()) is None:
-            yield ok("Temporal", "The embedded server is down; `outlast run` or `outlast up` starts it.")
-            return
-        address, cure = services.address, "outlast up"
-    client = await Client.connect(address)
-    main = client.task_queue
-    lanes = [main, names.tool_lane(main), names.compaction_lane(main), names.watch_lane(main)]
-    polling = await asyncio.gather(*(workers.polling(client.temporal, lane) for lane in lanes))
-    yield ok("Temporal", f"{address} answers, in the namespace {client.temporal.namespace}.")
-    for lane, found in zip(lanes, polling, strict=True):
-        if found:
-            yield ok(f"lane {lane}", f"{counted(len(found), 'worker')}: {', '.join(found)}.")
-        else:
-            yield problem(f"lane {lane}", f"No worker serves it. Start one with `{cure}`.")
-
-
-async def _check_agents(config: Config) -> AsyncIterator[Finding]:
+async def _check_agents(config: Config, store_file: Path | None) -> AsyncIterator[Finding]:
     """Loads the plugins as a worker would, since agents name their tools and harnesses."""
     logging.getLogger(PluginHost.__module__).addHandler(logging.NullHandler())  # failures are findings here
     async with transport.new_client() as http:
@@ -115,6 +100,8 @@ async def _check_agents(config: Config) -> AsyncIterator[Finding]:
         yield ok(f"plugin {name}", "It loads.")
     for name, why in plugins.failed.items():
         yield problem(f"plugin {name}", f"It fails to load: {why}. Install or mend it, or take it out.")
+    async for finding in check_sandboxes(config, harnesses.plugged_in, store_file):
+        yield finding
     for name, agent in config.agents.items():
         subject = f"agent {name}"
         try:

@@ -7,7 +7,7 @@ import time
 
 import click
 
-from outlast import Client, InvalidRequest, OutlastError, SessionBusy
+from outlast import Client, InvalidRequest, SessionBusy
 from outlast.cli.common import asynchronous, duration, embedded_services, json_option
 from outlast.cli.displays import view_for
 from outlast.cli.live_run import follow, or_abort
@@ -16,8 +16,8 @@ from outlast.cli.run_commands import conclude_aborted
 from outlast.cli.storage import open_store
 from outlast.cli.tables import show_table
 from outlast.cli.transcripts import worded
-from outlast.cli.worker_notice import minding_workers
-from outlast.client import Run, workers
+from outlast.cli.worker_notice import await_worker, minding_workers
+from outlast.client import Run
 from outlast.contracts.messages import Edit
 from outlast.contracts.names import checked_session
 from outlast.policy.tokens import clip
@@ -41,9 +41,10 @@ def sessions() -> None:
 
 
 @sessions.command("list")
+@click.option("--tenant", metavar="TENANT", help="Only this tenant's.")
 @json_option
 @asynchronous
-async def list_sessions(as_json: bool) -> None:
+async def list_sessions(tenant: str | None, as_json: bool) -> None:
     """List the sessions, the most recently used first.
 
     \b
@@ -51,14 +52,18 @@ async def list_sessions(as_json: bool) -> None:
       outlast sessions list
     """
     with open_store() as store:
-        found = await store.sessions.all()
+        found = [each for each in await store.sessions.all() if tenant in (None, each.tenant)]
     if as_json:
         show_json([_facts(each) for each in found])
     elif not found:
-        say("There are no sessions. `outlast run` starts one.")
+        whose = "There are" if tenant is None else f"The tenant {tenant!r} has"
+        say(f"{whose} no sessions. `outlast run` starts one.")
     else:
-        rows = ((each.key, each.id, each.state.agent, each.length, clock(each.updated_at)) for each in found)
-        show_table(["Session", "Id", "Agent", ">Entries", "Last used"], rows)
+        rows = (
+            (each.key, each.id, each.tenant, each.state.agent, each.length, clock(each.updated_at))
+            for each in found
+        )
+        show_table(["Session", "Id", "Tenant", "Agent", ">Entries", "Last used"], rows)
 
 
 @sessions.command("show")
@@ -79,9 +84,9 @@ async def show_session(session: str, last: int, as_json: bool) -> None:
     if as_json:
         show_json(_facts(found) | {"entries": entries})
         return
-    show(
-        f"{found.key} · id {found.id} · agent {found.state.agent} · {len(entries)} of {found.length} entries"
-    )
+    tenant = "" if found.tenant is None else f" · tenant {found.tenant}"
+    length = f"{len(entries)} of {found.length} entries"
+    show(f"{found.key} · id {found.id}{tenant} · agent {found.state.agent} · {length}")
     for entry in entries:
         speaker, text = worded(entry.body)
         show(f"\n{entry.position} · {speaker} · {clock(entry.at)}", fg="cyan")
@@ -249,9 +254,7 @@ def prune(older_than: float, dry_run: bool, yes: bool, as_json: bool) -> None:
     """
     cutoff = time.time() - older_than
     with open_store() as store:
-        idle = [
-            each.key for each in asyncio.run(store.sessions.all()) if each.updated_at.timestamp() <= cutoff
-        ]
+        idle = asyncio.run(store.sessions.idle(cutoff))
     deleted: list[str] = []
     if idle and not dry_run:
         _confirm(f"Delete {counted(len(idle), 'session')} for good?", yes)
@@ -273,7 +276,7 @@ async def _delete_if_idle(keys: list[str], cutoff: float) -> list[str]:
             if await _edit(client, key, Edit(action="delete", idle_since=cutoff)):
                 deleted.append(key)
             else:
-                say(f"Skipped {key!r}, which was used meanwhile.")
+                say(f"Skipped {key!r}, which was used meanwhile or has a queue.")
         except SessionBusy:
             say(f"Skipped {key!r}, which is busy.")
     return deleted
@@ -310,14 +313,9 @@ async def _current(key_or_id: str) -> Session:
 
 
 async def _attended_client() -> Client:
-    """Refuses where no worker is known, since the change would lie in wait for one, holding the session."""
     services = embedded_services()
     client = await Client.connect(services.address if services else None)
-    if not await workers.polling(client.temporal, client.task_queue):
-        raise OutlastError(
-            f"No worker serves the task queue {client.task_queue!r}, so nothing was changed. "
-            "Start one with `outlast worker`, and try again."
-        )
+    await await_worker(client, client.task_queue, "nothing was changed")
     return client
 
 

@@ -4,15 +4,29 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from outlast import Client
+from outlast import Client, OutlastError
 from outlast.cli.displays import no_worker
 from outlast.cli.output import say
 from outlast.client.connection import translated
 from outlast.client.event_stream import WORKER_CHECK_S
-from outlast.client.workers import Neglect
+from outlast.client.workers import Neglect, checkup
 from outlast.contracts.names import session_workflow
 
 T = TypeVar("T")
+
+WORKER_WAIT_S = 20
+
+
+async def await_worker(client: Client, task_queue: str, unchanged: str) -> None:
+    """For what must not lie in wait for a worker, and take effect when nobody expects it any more."""
+    asking = asyncio.create_task(checkup(client.temporal, task_queue, WORKER_WAIT_S))
+    if not (await asyncio.wait([asking], timeout=WORKER_CHECK_S))[0]:
+        say(f"Waiting up to {WORKER_WAIT_S} s for a worker on the task queue {task_queue!r}.", fg="yellow")
+    if await asking is None:
+        raise OutlastError(
+            f"No worker serves the task queue {task_queue!r}, so {unchanged}. "
+            "Start one with `outlast worker` (or `outlast up` for the embedded server), and try again."
+        )
 
 
 async def minding_workers(client: Client, session: str, work: Coroutine[Any, Any, T]) -> T:

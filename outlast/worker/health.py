@@ -69,6 +69,11 @@ class Health:
                 server.shutdown()
 
 
+async def take_write_lock(store: Store) -> None:
+    """Writes nothing. A store that is locked would still answer a read."""
+    await store.database.write(lambda db: db.scalar(sa.select(1)))
+
+
 def _on(loop: asyncio.AbstractEventLoop, check: Coroutine[Any, Any, str | None]) -> str | None:
     answer = asyncio.run_coroutine_threadsafe(check, loop)
     try:
@@ -82,8 +87,7 @@ async def _what_is_silent(vitals: Vitals) -> str | None:
     """It names no address and no cause, since anyone on the network may ask."""
     checks = {
         "Temporal": vitals.temporal.workflow_service.get_system_info(GetSystemInfoRequest()),
-        # A store that is locked still answers a read.
-        "the store": vitals.store.database.write(lambda db: db.scalar(sa.select(1))),
+        "the store": take_write_lock(vitals.store),
     }
     answers = await asyncio.gather(*map(_answers, checks.values()))
     silent = [name for name, answered in zip(checks, answers, strict=True) if not answered]

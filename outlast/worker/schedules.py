@@ -24,7 +24,7 @@ from temporalio.client import (
 )
 from temporalio.service import RPCError, RPCStatusCode
 
-from outlast.config import Config, ConfigFile
+from outlast.config import Config
 from outlast.errors import ConfigError
 
 LOOK_EVERY_S = 2.0
@@ -131,11 +131,3 @@ class Schedules:
 def _every(seconds: float) -> ScheduleSpec:
     """A Schedule counts in whole seconds."""
     return ScheduleSpec(intervals=[ScheduleIntervalSpec(timedelta(seconds=math.ceil(seconds)))])
-
-
-class HeartbeatSchedule:
-    def __init__(self, temporal: Client, task_queue: str) -> None:
-        self._schedules = Schedules(temporal, task_queue)
-
-    async def follow(self, config_file: ConfigFile) -> NoReturn:
-        await self._schedules.follow(config_file.read)

@@ -113,6 +113,8 @@ async def lister():
     async def models(request):
         headers = request.headers
         key = headers.get("x-api-key") or headers.get("x-goog-api-key") or headers["authorization"]
+        if key.endswith("unlucky"):
+            return web.json_response({"error": {"message": "Service unavailable."}}, status=503)
         if key.endswith("good"):
             return web.json_response({"data": []})
         return web.json_response({"error": {"message": f"Invalid API key {key}."}}, status=401)
@@ -133,12 +135,13 @@ async def test_doctor_passes_a_sound_set_up(rig, lister, monkeypatch):
     )
     await rig.serve(more="\n".join(sections))
     ran = await outlast("doctor")
-    assert (ran.code, ran.out.count("accepts it"), ran.out.count("✓ lane")) == (0, 4, 4), ran.out
+    assert (ran.code, ran.out.count("accepts it"), ran.out.count("✓ task queue")) == (0, 4, 1), ran.out
     assert "! key main:1: Not checked" in ran.out
 
 
 async def test_doctor_says_how_to_mend_each_problem(rig, home, lister, monkeypatch):
     monkeypatch.setenv("BAD", "sk-secret-bad")
+    monkeypatch.setenv("UNLUCKY", "sk-secret-unlucky")
     (file := home / "open.key").write_text("sk-secret-good")
     file.chmod(0o644)
     rig.configure(
@@ -147,7 +150,7 @@ async def test_doctor_says_how_to_mend_each_problem(rig, home, lister, monkeypat
         more=f"""
 [providers.work]
 base_url = "{lister}"
-keys = [{{ env = "BAD" }}, {{ env = "UNSET" }}, {{ file = "open.key" }}]
+keys = [{{ env = "BAD" }}, {{ env = "UNSET" }}, {{ file = "open.key" }}, {{ env = "UNLUCKY" }}]
 [providers.down]
 base_url = "http://127.0.0.1:{free_port()}"
 keys = [{{ env = "BAD" }}]""",
@@ -155,12 +158,13 @@ keys = [{{ env = "BAD" }}]""",
     ran = await outlast("doctor")
     assert ran.code == 1 and "sk-secret" not in ran.out
     for subject, cure in {
-        f"lane {rig.client.task_queue}-tools": "outlast worker",
+        f"task queue {rig.client.task_queue}": "outlast worker",
         "plugin no_such_plugin": "Install or mend it",
         "agent default": "did you mean 'exec'",
         "key work:1": "Get a valid key",
         "key work:2": "variable UNSET",
         "key work:3": "chmod 600",
+        "key work:4": "is failing",
         "key down:1": "base_url",
     }.items():
         assert re.search(f"✗ {subject}: .*{cure}", ran.out), ran.out

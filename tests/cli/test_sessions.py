@@ -1,5 +1,6 @@
 import json
 
+from outlast.cli import worker_notice
 from tests.cli.support import outlast, outlast_json
 from tests.support.provider import Say
 from tests.support.rig import until
@@ -60,6 +61,7 @@ async def test_without_a_worker_nothing_is_changed(rig, monkeypatch):
     await rig.serve()
     await rig.run()
     monkeypatch.setenv("OUTLAST_TASK_QUEUE", "deserted")
+    monkeypatch.setattr(worker_notice, "WORKER_WAIT_S", 1)
     ran = await outlast("sessions", "reset", rig.session)
     assert ran.code == 1 and "No worker serves the task queue 'deserted'" in ran.err
     assert (await rig.workflow().describe()).workflow_type == "AgentRun"

@@ -1,16 +1,21 @@
-import asyncio
 import uuid
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from temporalio.client import (
+    Schedule,
+    ScheduleActionStartWorkflow,
+    ScheduleIntervalSpec,
+    ScheduleSpec,
+    ScheduleState,
+)
 from temporalio.service import RPCError
 
-from outlast.config import ConfigFile
+from outlast.config import load_config
 from outlast.contracts.names import queue_workflow
-from outlast.worker import schedules
-from outlast.worker.schedules import HeartbeatSchedule
-from tests.heartbeat import alerts
+from outlast.worker.schedules import timetables
+from tests.schedules import alerts
 from tests.support.provider import BAD_KEY, Say, in_turn
 from tests.support.rig import KEYS, until
 
@@ -30,14 +35,7 @@ async def poll(rig):
     )
 
 
-@pytest.fixture
-async def schedule(rig):
-    schedule = HeartbeatSchedule(rig.client.temporal, rig.client.task_queue)
-    yield schedule
-    await schedule.apply(None)
-
-
-async def test_a_real_schedule_fires_runs_and_only_an_alert_reaches_the_hook(rig, schedule):
+async def test_a_real_schedule_fires_runs_and_only_an_alert_reaches_the_hook(rig):
     configure(rig, "every = 1", checklist=f"- Is the disk full? {KEYS['MAIN_KEY_1']}")
     rig.script(in_turn("HEARTBEAT_OK", "The disk is full.", "HEARTBEAT_OK"))
     await rig.spawn_worker()
@@ -54,40 +52,27 @@ async def test_a_real_schedule_fires_runs_and_only_an_alert_reaches_the_hook(rig
     assert rig.log[2].said_by("assistant") == ["HEARTBEAT_OK", "The disk is full."]
 
 
-async def test_the_schedule_follows_the_config_with_two_workers(rig, schedule, monkeypatch):
-    monkeypatch.setattr(schedules, "LOOK_EVERY_S", 0.02)
+async def test_the_first_releases_schedule_is_taken_over_with_its_pause(rig, schedules):
+    id = f"heartbeat:{rig.client.task_queue}"
+    action = ScheduleActionStartWorkflow("HeartbeatPoll", id=id, task_queue=rig.client.task_queue)
+    spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(timedelta(minutes=30))])
+    handle = await rig.client.temporal.create_schedule(
+        id, Schedule(action, spec, state=ScheduleState(paused=True))
+    )
 
-    async def becomes(minutes):
-        async def matches():
-            try:
-                [found] = (await schedule.handle.describe()).schedule.spec.intervals
-            except RPCError:
-                return minutes is None
-            return minutes and found.every == timedelta(minutes=minutes)
+    configure(rig, 'every = "2h"')
+    await schedules.apply(timetables(load_config(), rig.client.task_queue))
+    found = (await handle.describe()).schedule
+    assert (found.spec.intervals[0].every, found.state.paused) == (timedelta(hours=2), True)
 
-        await until(matches)
-
-    configure(rig)
-    async with asyncio.TaskGroup() as workers:
-        following = [workers.create_task(schedule.follow(ConfigFile())) for _ in range(2)]
-        await becomes(30)
-        await schedule.handle.pause()
-        configure(rig, "every = nonsense")
-        await asyncio.sleep(0.1)
-        configure(rig, 'every = "2h"')
-        await becomes(120)
-        assert (await schedule.handle.describe()).schedule.state.paused
-        configure(rig, "every = 0")
-        await becomes(None)
-        configure(rig, 'every = "1h"')
-        await becomes(60)
-        rig.configure("heartbeat = { enabled = true }")
-        await becomes(None)
-        for each in following:
-            each.cancel()
+    configure(rig, "every = 0")
+    await schedules.apply(timetables(load_config(), rig.client.task_queue))
+    with pytest.raises(RPCError):
+        await handle.describe()
 
 
-async def test_a_poll_says_why_it_was_skipped_or_what_came_of_it(rig):
+async def test_a_poll_says_why_it_was_skipped_or_what_came_of_it(rig, monkeypatch):
+    monkeypatch.setattr("outlast.worker.schedules.LOOK_EVERY_S", 3600)  # so that no Schedule polls too
     await rig.serve()
     assert await poll(rig) == "off"
     configure(rig, checklist="# Checks\n- [ ]\n")

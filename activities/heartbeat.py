@@ -1,3 +1,0 @@
-from outlast.activities.schedules import ScheduledSteps as Heartbeats
-
-__all__ = ["Heartbeats"]

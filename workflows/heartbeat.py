@@ -1,3 +1,0 @@
-from outlast.workflows.schedules import HeartbeatPoll
-
-__all__ = ["HeartbeatPoll"]
