@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "run_commands:run",
     "chat": "chat:chat",
     "wait": "run_commands:wait",
+    "retry": "retry:retry",
     "abort": "run_commands:abort",
     "approve": "approvals:approve",
     "deny": "approvals:deny",

@@ -1,5 +1,6 @@
 """Draws a run's timeline."""
 
+import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -42,10 +43,14 @@ def draw(timeline: Timeline, width: int) -> RenderableType:
         title.append_text(cell(f"  {_length(start, end)}, from {clock(start)}", "dim"))
         if timeline.prompt:
             parts.append(_labelled("Prompt", timeline.prompt))
+        if timeline.resumes:
+            parts.append(_labelled("Retry of", timeline.resumes))
         if timeline.steps:
             parts += ["", *_steps(timeline, start, end, width)]
     if timeline.result:
         parts += ["", *_ending(timeline.result)]
+    if timeline.retried_as:
+        parts.append(_labelled("Retried as", timeline.retried_as))
     return Group(*parts)
 
 
@@ -122,6 +127,10 @@ def _remark(step: events.Step) -> Text | None:
             )
         case events.Pending(outcome=None, call=call):
             return cell(f"{call.call_id}: {spelled_out(call)}", "yellow")
+        case events.Pending(by=str(by)):
+            return cell(f"by {one_line(by)}", "dim")
+        case events.Tool() if step.arguments:
+            return cell(one_line(json.dumps(step.arguments, ensure_ascii=False)), "dim")
         case events.Progress():
             return cell(f"“{one_line(step.text)}”", "italic")
     return None

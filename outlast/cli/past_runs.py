@@ -1,45 +1,66 @@
 """`outlast runs` and `show`."""
 
+from typing import Any, get_args
+
 import click
 
 from outlast import Client, NotFound
-from outlast.cli.common import asynchronous, json_option
+from outlast.cli.common import asynchronous, choice, given, json_option, run_filters
 from outlast.cli.drawing import color_of, draw
-from outlast.cli.output import clock, say, show_json
+from outlast.cli.output import clock, counted, say, show_json, tally
 from outlast.cli.tables import cell, console, show_table
+from outlast.client.listing import RunStatus
 from outlast.policy.advice import duration
+
+USUAL_LIMIT = 20
 
 
 @click.command()
 @click.option("--session", "-s", metavar="SESSION", help="Only this session's.")
+@click.option("--status", type=choice(get_args(RunStatus)), help="Only those that are so.")
+@run_filters
 @click.option(
-    "--limit", "-n", type=click.IntRange(min=1), default=20, metavar="N", help="How many. Default: 20."
+    "--limit",
+    "-n",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"How many. Default: {USUAL_LIMIT}, and with --since all.",
 )
 @json_option
 @asynchronous
-async def runs(session: str | None, limit: int, as_json: bool) -> None:
+async def runs(limit: int | None, as_json: bool, **filters: Any) -> None:
     """List recent runs.
 
     \b
-    Example:
+    Examples:
       outlast runs --session review
+      outlast runs --status failed --since 6h
     """
-    found = await (await Client.connect()).runs(session=session, limit=limit)
+    limit = limit or (USUAL_LIMIT if filters["since"] is None else None)
+    found = await (await Client.connect()).runs(limit=limit, **filters)
     if as_json:
         show_json(found)
     elif not found:
-        say("There are no runs. `outlast run` starts one.")
+        say("No run is like that." if given(filters) else "There are no runs. `outlast run` starts one.")
     else:
         rows = (
             (
                 each.run,
                 cell(each.status, color_of(each.status)),
+                each.reason,
+                each.agent,
+                each.tenant,
                 clock(each.started_at),
                 duration((each.ended_at - each.started_at).total_seconds()) if each.ended_at else "",
             )
             for each in found
         )
-        show_table(["Run", "Status", "Started", ">Took"], rows)
+        show_table(["Run", "Status", "Reason", "Agent", "Tenant", "Started", ">Took"], rows)
+        more = " There may be more: raise --limit." if len(found) == limit else ""
+        say(
+            f"{counted(len(found), 'run')}{tally(each.reason or each.status for each in found)}.{more}",
+            dim=True,
+        )
 
 
 @click.command()

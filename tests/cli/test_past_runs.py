@@ -38,7 +38,7 @@ async def test_an_unknown_command_gets_the_nearest():
 
 async def test_a_run_can_be_understood_afterwards(rig):
     await rig.serve('tools = ["ls"]', keys=2, provider="models.large.price = { input = 0, output = 2000 }")
-    rig.script(in_turn(BAD_KEY, call("ls"), "Empty."))
+    rig.script(in_turn(BAD_KEY, call("ls", path="."), "Empty."))
     result = await rig.run()
     await rig.run(session=f"{rig.session}-other", model="spare/small")
 
@@ -48,7 +48,7 @@ async def test_a_run_can_be_understood_afterwards(rig):
         r"attempt 1 · main/large · key 1 +auth +\d+\.\d s",
         r"auth → try another key.*Invalid API key",
         r"attempt 2 · main/large · key 2 +tool_calls .* \$0\.0200",
-        r"tool ls +done",
+        r'tool ls +done.*\n +\{"path": "\."\}',
         rf"{result.usage.total} tokens: .* \$0\.0400",
     ):
         assert re.search(line, shown), shown
@@ -65,6 +65,23 @@ async def test_a_run_can_be_understood_afterwards(rig):
     assert (spent["total"]["calls"], spent["total"]["cost"]) == (3, pytest.approx(0.04))
     table = await outlast("usage", "--by", "key")
     assert re.search(r"main:2 +2 .* \$0\.0400", table.out) and "leaves out 1 call" in table.err
+    assert "There is no session 'nobody'" in (await outlast("usage", "--session", "nobody")).err
+    assert (await outlast("usage", "--session", rig.session, "--until", "2020-01-01")).code == 0
+
+
+async def test_tenants_are_told_apart(rig):
+    await rig.serve(more="[tenants.default]\n[agents.writer]")
+    await outlast("run", "--session", rig.session, "--tenant", "acme", "--agent", "writer", "Hello")
+    await outlast("run", "--session", f"{rig.session}-other", "Hello")
+
+    spent = await outlast_json("usage", "--by", "tenant", "--by", "agent", "--since", "2020-01-01")
+    groups = [{"tenant": None, "agent": "default"}, {"tenant": "acme", "agent": "writer"}]
+    assert [row["group"] for row in spent["rows"]] == groups
+    assert (await outlast_json("usage", "--tenant", "acme"))["total"]["calls"] == 1
+    assert re.search(r"\(none\) +1 .*\nacme +1 ", (await outlast("usage", "--by", "tenant")).out)
+    assert [each["tenant"] for each in await outlast_json("sessions", "list")] == [None, "acme"]
+    [listed] = await until(lambda: outlast_json("runs", "--tenant", "acme", "--status", "Completed"))
+    assert (listed["session"], listed["agent"]) == (rig.session, "writer")
 
 
 async def test_show_spells_out_the_call_that_waits(rig):
@@ -78,6 +95,11 @@ async def test_show_spells_out_the_call_that_waits(rig):
     [waiting] = await until(pending)
     shown = (await outlast("show", run.name)).out
     assert waiting.call_id in shown and '"command": "make clean"' in shown
+
+    rig.script(lambda _: "Left as it is.")
+    await outlast("deny", run.name, "--by", "kim")
+    await run.result()
+    assert re.search(r"denied.*\n +by kim", (await outlast("show", run.name)).out)
 
 
 @pytest.mark.parametrize("encoding", [b"json/plain", b"unheard-of"])

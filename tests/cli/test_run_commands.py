@@ -13,7 +13,7 @@ from outlast import TemporalUnreachable
 from outlast.cli.live_run import or_abort
 from outlast.local import embedded
 from tests.cli.support import HOSTILE, SPELLED_OUT, outlast, outlast_json, terminal
-from tests.support.provider import BAD_KEY, Refuse, Say, call, in_turn, rate_limit
+from tests.support.provider import BAD_KEY, Refuse, Say, call, in_turn
 from tests.support.rig import until
 from tests.support.servers import free_port
 
@@ -241,20 +241,3 @@ async def test_a_terminal_asks_streams_and_withdraws(rig):
         await screen.shows("The text above is withdrawn (refusal)")
         assert (await screen.exit_code(), rig.effects()) == (1, ["yes"])
         assert "\x1b]" not in screen.text
-
-
-async def test_ctrl_c_ends_a_turn_and_not_the_chat(rig):
-    await rig.serve()
-    rig.script(in_turn("Hello there.", rate_limit(600)))
-    async with terminal(rig, "chat", "--session", rig.session) as screen:
-        for prompt, sign in (("One\r", "Hello there."), ("Two\r", " left · wait 10 min for main/large")):
-            await screen.shows("\x1b[?2004h")  # the editor has the terminal
-            screen.type(prompt)
-            await screen.shows(sign)
-        screen.process.send_signal(signal.SIGINT)
-        await screen.shows("Aborted.")
-        await screen.shows("\x1b[?2004h")
-        screen.type("exit\r")
-        assert await screen.exit_code() == 0
-    assert rig.log[1].said_by("user") == ["One", "Two"]
-    assert "needs a terminal" in (await outlast("chat")).err

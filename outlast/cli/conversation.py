@@ -1,0 +1,163 @@
+"""The loop of `outlast chat`, and its commands."""
+
+import asyncio
+import re
+import secrets
+import shlex
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.key_binding import KeyBindings
+from rich.console import Console
+
+from outlast import Client, InvalidRequest, NotFound, OutlastError, Run
+from outlast.cli import inputs
+from outlast.cli.bulk_retry import REFUSALS, last_runs
+from outlast.cli.displays import LiveView, view_for
+from outlast.cli.live_run import follow, or_abort
+from outlast.cli.markdown import MarkdownView, Rendered
+from outlast.cli.output import one_line, say, show
+from outlast.cli.run_commands import conclude_aborted
+from outlast.contracts.base import unknown
+from outlast.policy.tokens import clip
+
+RECALLED_TURNS, RECALLED_MESSAGES, RECALLED_CHARS = 3, 50, 2000
+RECALL_WAIT_S = 5
+
+_FAREWELLS = ("exit", "quit", "/exit", "/quit")
+# A path such as /etc/hosts is no command.
+_COMMAND = re.compile(r"(/[a-z]+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+_HELP = """\
+/new [SESSION]           go to a new conversation, or to that one
+/model [PROVIDER/MODEL]  show the model, or change it; `/model default` goes back to the agent's
+/compact                 summarise the older turns now
+/retry                   go on from where the last turn failed or was aborted
+/help                    show this
+/exit                    leave; so does Ctrl-D
+Alt-Enter begins a new line, and Ctrl-C aborts a turn. Begin with // to send a line that begins with /."""
+
+
+class Conversation:
+    def __init__(self, address: str | None, session: str | None, options: dict[str, Any]) -> None:
+        self._client = asyncio.run(Client.connect(address))
+        self._options = options
+        self._last_run: str | None = None
+        self._commands: dict[str, Callable[[str], None]] = {
+            "/new": self._enter,
+            "/model": self._model,
+            "/compact": self._compact,
+            "/retry": self._retry,
+            "/help": lambda _: say(_HELP),
+        }
+        self._enter(session or "")
+
+    def hold(self) -> None:
+        bindings = KeyBindings()
+        bindings.add("escape", "enter")(lambda press: press.current_buffer.insert_text("\n"))
+        editor: PromptSession[str] = PromptSession(
+            [("bold", "> ")],
+            key_bindings=bindings,
+            completer=WordCompleter([*self._commands, "/exit"], sentence=True),
+            complete_while_typing=False,
+            reserve_space_for_menu=0,
+        )
+        while True:
+            try:
+                if (line := editor.prompt()).strip().lower() in _FAREWELLS:
+                    break
+                self._take(line)
+            except KeyboardInterrupt:
+                continue
+            except EOFError:
+                break
+            except OutlastError as error:
+                say(f"Error: {error}", fg="red")
+        say(f"To go on: outlast chat --session {shlex.quote(self._session)}", dim=True)
+
+    def _take(self, line: str) -> None:
+        if command := _COMMAND.fullmatch(line.strip()):
+            if (name := command[1].lower()) not in self._commands:
+                raise InvalidRequest(f"{unknown('command', name, self._commands)} (see /help)")
+            self._commands[name](command[2] or "")
+        elif line.strip():
+            prompt = line[1:] if re.match("//[a-z]", line, re.IGNORECASE) else line
+            self._turn(self._client.start(prompt, session=self._session, **self._options))
+
+    def _enter(self, session: str) -> None:
+        inputs.check_request("-", session or None, self._options)
+        self._session, self._last_run = session or secrets.token_hex(6), None
+        say(f"Session {self._session}. /help lists the commands, and Ctrl-D leaves.", dim=True)
+        if session:
+            asyncio.run(self._recall())
+
+    def _model(self, model: str) -> None:
+        if model:
+            options = self._options | {"model": None if model.lower() == "default" else model}
+            inputs.check_request("-", self._session, options)
+            self._options = options
+        say(f"The model is {self._options['model'] or 'the one of the agent'}.")
+
+    def _compact(self, _: str) -> None:
+        async def report(run: Run) -> None:
+            view = view_for(run.name)
+            view.conclude(await follow(run, view), streamed=True)
+
+        _until_aborted(self._client.compact(self._session), report)
+
+    def _retry(self, _: str) -> None:
+        if self._last_run is None:
+            if not (last := last_runs(asyncio.run(self._client.runs(session=self._session)))):
+                raise NotFound("This session has no turn to retry.")
+            self._last_run = last[self._session].run
+        self._turn(self._client.retry(self._last_run, model=self._options["model"]), is_retry=True)
+
+    def _turn(self, start: Coroutine[Any, Any, Run], *, is_retry: bool = False) -> None:
+        before = self._last_run
+
+        async def started() -> Run:
+            run = await start
+            self._last_run = run.name
+            return run
+
+        async def report(run: Run) -> None:
+            view = view_for(run.name)
+            view = MarkdownView(run.name) if isinstance(view, LiveView) else view
+            view.conclude(result := await follow(run, view), streamed=view.streams)
+            was_refused = result.error and result.error.reason in REFUSALS
+            if was_refused or (is_retry and not result.resumes):  # it left the session as it was
+                self._last_run = before
+            elif result.error:
+                say("/retry goes on from where it stopped.", dim=True)
+
+        _until_aborted(started(), report)
+
+    async def _recall(self) -> None:
+        reading = self._client.messages(
+            self._session, limit=RECALLED_MESSAGES, tenant=self._options["tenant"]
+        )
+        try:
+            messages = await asyncio.wait_for(reading, RECALL_WAIT_S)
+        except TimeoutError:
+            say("No worker answers, so the last turns are not shown.", fg="yellow")
+            return
+        prompts = [number for number, each in enumerate(messages) if each.role == "user"]
+        for message in messages[min(prompts[-RECALLED_TURNS:], default=0) :]:
+            if message.role == "user":
+                show(f"\n> {clip(message.text, RECALLED_CHARS)}", bold=True)
+            elif message.role == "assistant":
+                Console().print(Rendered(clip(message.text, RECALLED_CHARS)))
+                for call in message.calls:
+                    show(f"tool {one_line(call.name)}", dim=True)
+        if messages:
+            show("")
+
+
+def _until_aborted(
+    start: Coroutine[Any, Any, Run], report: Callable[[Run], Coroutine[Any, Any, None]]
+) -> None:
+    """A loop for each turn: each has its own first Ctrl-C, and leaves no task to the next."""
+    asyncio.run(or_abort(start, report, partial(conclude_aborted, as_json=False)))
+    say("")

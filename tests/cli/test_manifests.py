@@ -1,0 +1,25 @@
+"""Holds the Kubernetes manifests to the product. docs/deployment.md has their check against the schemas."""
+
+from pathlib import Path
+
+import yaml
+
+from outlast.cli.worker import worker
+from outlast.config import load_config
+
+FOLDER = Path(__file__).parents[2] / "deploy" / "kubernetes"
+
+
+def test_the_workers_flags_probes_and_grace_period_fit(home):
+    files = yaml.safe_load((FOLDER / "kustomization.yaml").read_text())["resources"]
+    objects = {
+        each["kind"]: each for name in files for each in yaml.safe_load_all((FOLDER / name).read_text())
+    }
+    (home / "outlast.toml").write_text(objects["ConfigMap"]["data"]["outlast.toml"])
+    config, pod = load_config(), objects["Deployment"]["spec"]["template"]["spec"]
+    assert (
+        config.agents["default"].timeouts.tool <= config.worker.drain < pod["terminationGracePeriodSeconds"]
+    )
+    [container] = pod["containers"]
+    flags = worker.make_context("worker", container["args"][1:]).params
+    assert flags["health_port"] == container["ports"][0]["containerPort"]
