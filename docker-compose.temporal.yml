@@ -24,6 +24,12 @@ x-admin-tools: &admin-tools
 services:
   worker:
     build: .
+    command: [worker, --health-port, "8080"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/readyz')"]
+      interval: 10s
+      timeout: 6s
+      start_period: 60s
     restart: unless-stopped
     # Reaps the processes that the agents' commands leave behind.
     init: true

@@ -1,0 +1,12 @@
+# Outlast's workers, for a cluster that can reach a Temporal server and a PostgreSQL database.
+# docs/deployment.md says how to use it.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - config.yaml
+  - workspaces.yaml
+  - workers.yaml
+images:
+  - name: outlast
+    newName: registry.example.com/outlast
+    newTag: "0.1.0"
