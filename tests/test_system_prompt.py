@@ -4,7 +4,7 @@ import pytest
 
 from outlast.config import AgentSettings
 from outlast.contracts.sandbox import Sandbox, SandboxLimits
-from outlast.runs.system_prompt import system_prompt
+from outlast.runs.system_prompt import bootstrap_file, system_prompt
 
 
 def prompt(workspace, sandbox=None, **keys):
@@ -44,6 +44,26 @@ def test_a_file_that_a_command_planted_neither_leaks_nor_fails_the_run(tmp_path)
     os.mkfifo(workspace / "USER.md")
     text, [link, encoding] = prompt(workspace, Sandbox(), bootstrap=str(workspace))
     assert not text and "in the workspace" in link and "not UTF-8" in encoding
+
+
+@pytest.mark.parametrize("planted", ["notes", "notes/HEARTBEAT.md"])
+def test_a_link_in_the_agents_workspace_misleads_no_heartbeat_and_no_tenants_run(tmp_path, planted):
+    (tmp_path / "outside/notes").mkdir(parents=True)
+    (tmp_path / "outside/notes/HEARTBEAT.md").write_text("secret")
+    (tmp_path / "work" / planted).parent.mkdir(parents=True)
+    (tmp_path / "work" / planted).symlink_to(tmp_path / "outside" / planted)
+    agent = AgentSettings(workspace=f"{tmp_path}/work", bootstrap=f"{tmp_path}/work/notes", sandbox=True)
+    assert bootstrap_file(agent.but(sandbox=None), "HEARTBEAT.md") == "secret"
+    assert bootstrap_file(agent, "HEARTBEAT.md") is None
+    text, [warning] = system_prompt(
+        agent,
+        main_lane=True,
+        progress=False,
+        schema=None,
+        workspace=tmp_path / "work@acme",
+        sandbox=Sandbox(),
+    )
+    assert not text and "left out" in warning
 
 
 @pytest.mark.parametrize("network", [False, True])

@@ -13,7 +13,7 @@ from outlast.errors import ConfigError
 from outlast.policy.tokens import clip
 from outlast.tools.confined import located, regular_file
 from outlast.tools.contract import ToolError
-from outlast.tools.workspace import real_path
+from outlast.tools.workspace import real_path, root_of
 
 HEARTBEAT_FILE = "HEARTBEAT.md"
 ALWAYS = ("AGENTS.md", "SOUL.md", "TOOLS.md", "IDENTITY.md", "USER.md")
@@ -94,31 +94,37 @@ def _files(
     agent: AgentSettings, main_lane: bool, workspace: Path, sandbox: Sandbox | None, warnings: list[str]
 ) -> Iterator[tuple[str, Path, str]]:
     """The title, path and text of each file that has any."""
-    folder = Path(agent.bootstrap) if agent.bootstrap else None
+    exposed = _exposed_bootstrap(agent, workspace) if sandbox else None
     texts = []
-    if folder:
-        in_reach = sandbox and any(each.is_relative_to(workspace) for each in (folder, real_path(folder)))
-        for name in (*ALWAYS, *(MAIN_LANE_ONLY if main_lane else ())):
-            text = (
-                _from_workspace(workspace, folder, name, warnings)
-                if in_reach
-                else bootstrap_file(agent, name)
-            )
-            if text:
-                texts.append(text)
-                yield name, folder / name, text
+    for name in (*ALWAYS, *(MAIN_LANE_ONLY if main_lane else ())):
+        if text := _untrusted(exposed, name, warnings) if exposed else bootstrap_file(agent, name):
+            texts.append(text)
+            yield name, Path(agent.bootstrap or "", name), text
     if agent.project_instructions:
-        text = _from_workspace(workspace, workspace, PROJECT_FILE, warnings)
+        text = _untrusted(workspace, PROJECT_FILE, warnings)
         if text and text not in texts:  # the workspace may be the `bootstrap` folder too
             yield f"The project's {PROJECT_FILE}", workspace / PROJECT_FILE, text
 
 
-def _from_workspace(workspace: Path, folder: Path, name: str, warnings: list[str]) -> str | None:
-    """Anyone may have written the file, so it cannot fail the run, or bring in one from outside."""
+def _exposed_bootstrap(agent: AgentSettings, *workspaces: Path) -> Path | None:
+    """The `bootstrap` folder if it is in a workspace, by a path that follows no link in that workspace."""
+    if agent.bootstrap is None:
+        return None
+    named = Path(os.path.normpath(agent.bootstrap))
+    for root in (*([root_of(agent.workspace)] if agent.workspace else []), *workspaces):
+        for folder in (named, real_path(named)):
+            for outer in (root, real_path(root)):
+                if folder.is_relative_to(outer):
+                    return real_path(root) / folder.relative_to(outer)
+    return None
+
+
+def _untrusted(folder: Path, name: str, warnings: list[str]) -> str | None:
+    """Anyone may have written the file, so it cannot fail the run, or bring in one from outside `folder`."""
     try:
         if not folder.is_dir() or not (path := _named(folder, name)):
             return None
-        with located(workspace, str(path)) as target, regular_file(target) as file:
+        with located(folder, path.name) as target, regular_file(target) as file:
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise OSError(f"It is over {MAX_FILE_BYTES >> 20} MB")
             return io.TextIOWrapper(file, encoding="utf-8-sig").read(MAX_FILE_BYTES).strip()
@@ -139,6 +145,8 @@ def bootstrap_file(agent: AgentSettings, name: str) -> str | None:
     """The text of a file in the agent's `bootstrap` folder, whatever the letter case of its name."""
     if agent.bootstrap is None:
         return None
+    if agent.sandbox and (exposed := _exposed_bootstrap(agent)):
+        return _untrusted(exposed, name, [])
     path = Path(agent.bootstrap)
     try:
         if not (found := _named(path, name)):

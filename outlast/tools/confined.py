@@ -57,6 +57,11 @@ def opened(target: Path, flags: int) -> Iterator[int]:
         os.close(descriptor)
 
 
+def make_workspace(workspace: Path) -> None:
+    with folder_of(workspace / "anything", create=True):
+        pass
+
+
 def mode_of(target: Path) -> int:
     with folder_of(target) as folder:
         return os.stat(target.name or ".", dir_fd=folder, follow_symlinks=False).st_mode

@@ -27,6 +27,12 @@ def workspace_for(template: str | None, session: str, requested: str | None, hom
     )
 
 
+def root_of(template: str) -> Path:
+    """The innermost folder that holds every workspace of this template."""
+    fixed, placeholder, _ = template.partition("{")
+    return Path(f"{fixed}x").parent if placeholder else Path(fixed)
+
+
 def refuse_if_exposed(workspace: Path, private: Iterable[Path]) -> None:
     """Raises if the agent's tools could read or replace one of the `private` files."""
     workspace = real_path(workspace)

@@ -184,6 +184,10 @@ async def test_a_workspace_that_a_link_has_replaced_is_not_used(tmp_path: Path) 
     (tmp_path / "workspace").symlink_to(tmp_path)
     with pytest.raises(ToolError, match="in the workspace"):
         await use(ls, tmp_path / "workspace")
+    with pytest.raises(NotADirectoryError):
+        confined.make_workspace(tmp_path / "workspace/part")
+    confined.make_workspace(tmp_path / "new/part")
+    assert not (tmp_path / "part").exists() and (tmp_path / "new/part").is_dir()
 
 
 async def test_the_model_is_told_of_a_file_that_is_not_utf8(tmp_path: Path) -> None:
