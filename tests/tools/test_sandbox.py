@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from outlast.cli.sandbox_checks import check_sandboxes
 from outlast.config import load_config
 from outlast.contracts.request import Request
 from outlast.errors import ConfigError, InvalidRequest
@@ -101,7 +102,8 @@ async def test_only_the_workspace_and_a_private_tmp_are_written(machine):
     assert (machine.workspace / "kept").exists() and not Path(scratch).exists()
     assert "No such file" in await machine.run(f"cat {scratch}")
 
-    places = f"/ /usr /etc /dev /proc/sys/kernel/hostname {machine.root}/{{.,kit,kit/version,settings}}"
+    places = "/ /usr /etc /dev /proc/1/exe /proc/sys/kernel/hostname"
+    places += f" {machine.root}/{{.,kit,kit/version,settings}}"
     asked = f"for each in {places}; do test -e $each && ! test -w $each || echo $each; done"
     assert await machine.run(asked, machine.reading(".")) == "[Exit code 0.]"
 
@@ -369,9 +371,11 @@ def install_bwrap(folder, monkeypatch, complaint):
 
 async def test_nothing_runs_where_namespaces_are_forbidden(machine, monkeypatch):
     install_bwrap(machine.root / "kit", monkeypatch, "setting up uid map: Permission denied")
-    with pytest.raises(ToolError, match=r"uid map: Permission denied.*user namespaces"):
+    with pytest.raises(ToolError, match=r"uid map: Permission denied.*user namespaces") as refusal:
         await machine.run("touch ran")
     assert not bubblewrap.is_known_to_work() and not (machine.workspace / "ran").exists()
+    [finding, _] = [each async for each in check_sandboxes(load_config(), {}, None)]
+    assert finding.level == "problem" and finding.message in str(refusal.value)
 
 
 async def test_an_old_bubblewrap_gives_way_to_a_fetched_one(machine, monkeypatch):

@@ -7,7 +7,9 @@ import pytest
 from outlast.secrets import redaction
 from outlast.tools import ripgrep, search
 from outlast.tools.contract import ToolError
+from outlast.tools.functions import tool as as_tool
 from outlast.tools.search import find, grep
+from outlast.tools.toolbox import Toolbox
 from tests.tools.support import context_in
 
 
@@ -138,6 +140,12 @@ async def test_files_as_people_save_them(tmp_path):
     assert await use(grep, tmp_path, "^total$") == "-windows:1:total\nwide 账:1:total"
     (tmp_path / "old").write_bytes("total 账".encode("gbk"))
     assert "is not UTF-8" in await use(grep, tmp_path, "total")
+
+
+async def test_a_tool_of_the_users_keeps_its_name():
+    toolbox, own = Toolbox(), as_tool(name="find")(lambda: "an order")
+    toolbox.add([own])
+    assert await toolbox.named(["grep", "find"], {}) == {"grep": grep, "find": own}
 
 
 async def test_too_many_files_are_refused(workspace, monkeypatch):

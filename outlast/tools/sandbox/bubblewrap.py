@@ -31,7 +31,7 @@ _TRIAL_S = 30
 # stay in it, to be killed with it. The kernel then kills all the others, wherever they have gone.
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
-    "--die-with-parent",
+    *("--die-with-parent", "--as-pid-1"),
 )
 
 _VARIABLES = ("PATH", "LANG", "LANGUAGE", "TERM", "TZ", "USER", "LOGNAME")
@@ -88,10 +88,10 @@ async def sandboxed(
             *["--share-net"] * limits.network,
             *view.mounts(sandbox, workspace, descriptor),
             "--",
-            *(memory.limited(limits.memory) if limits.memory else ()),
+            # The first process is a shell. Were it bubblewrap, /proc/1/exe would lead to a file outside.
+            *("/bin/sh", "-c", f'{memory.limiting(limits.memory)}; "$@"; exit', "sh"),
             *(_SHELL, "-c", command),
         ]
-        # Not by --clearenv, since a command can read the environment of the sandbox's first process.
         variables = _variables(sandbox, environment)
         async with supervised(argv, Path("/"), variables, output, descriptors=descriptors) as process:
             stack.close()

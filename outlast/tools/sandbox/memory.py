@@ -25,14 +25,14 @@ REFUSED = re.compile(
 """How programs report that they were refused memory. The kernel keeps no record of it."""
 
 
-def limited(limit: int) -> tuple[str, ...]:
-    """Goes before a command. The limit is soft, for a program that reserves far more than it uses."""
-    return ("/bin/sh", "-c", f'ulimit -S -d {limit // 1024} 2>/dev/null; exec "$@"', "sh")
+def limiting(limit: int | None) -> str:
+    """A line of shell. The limit is soft, for a program that reserves far more than it uses."""
+    return f"ulimit -S -d {limit // 1024} 2>/dev/null" if limit else ":"
 
 
 async def outgrows(bwrap: Process, limit: int) -> bool:
     """Waits until the command ends, or holds more than `limit`."""
-    root = None
+    root: Path | None = None
     while True:
         with suppress(TimeoutError):
             async with asyncio.timeout(MEASURE_EVERY_S):
@@ -44,7 +44,7 @@ async def outgrows(bwrap: Process, limit: int) -> bool:
 
 
 def _root_of(bwrap: int) -> Path | None:
-    """The sandbox's own file system, once its first process has started the command in it."""
+    """The sandbox's own file system, once its first process has moved into it."""
     with suppress(psutil.Error):
         for first in psutil.Process(bwrap).children():
             root = Path(f"/proc/{first.pid}/root")
@@ -62,16 +62,23 @@ def _is_over(root: Path, limit: int) -> bool:
         return False
     files = sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks)
 
-    def total(file: str, private: str, shared: str) -> int:
-        tables = [_sizes(process / file) for process in processes]
+    def total(held: list[tuple[int, int]]) -> int:
         # Shared memory is mostly those same files, mapped.
-        return sum(t.get(private, 0) for t in tables) + max(files, sum(t.get(shared, 0) for t in tables))
+        return sum(private for private, _ in held) + max(files, sum(shared for _, shared in held))
 
-    # The first is cheap, but counts a page that forked processes share once for each of them.
-    return (
-        total("status", "RssAnon", "RssShmem") > limit
-        and total("smaps_rollup", "Pss_Anon", "Pss_Shmem") > limit
-    )
+    return total([*map(_resident, processes)]) > limit and total([*map(_its_share, processes)]) > limit
+
+
+def _resident(process: Path) -> tuple[int, int]:
+    """Its private and its shared memory. A page that forked processes have in common counts for each."""
+    sizes = _sizes(process / "status")
+    return sizes.get("RssAnon", 0), sizes.get("RssShmem", 0)
+
+
+def _its_share(process: Path) -> tuple[int, int]:
+    """The same with such a page divided among them, which takes the kernel far longer to work out."""
+    sizes = _sizes(process / "smaps_rollup")
+    return (sizes["Pss_Anon"], sizes["Pss_Shmem"]) if "Pss_Anon" in sizes else _resident(process)
 
 
 def _sizes(file: Path) -> dict[str, int]:

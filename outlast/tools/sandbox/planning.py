@@ -12,7 +12,7 @@ from outlast.errors import ConfigError
 from outlast.local.cache import cache
 from outlast.secrets.keys import all_key_files
 from outlast.tools.sandbox.view import View, system
-from outlast.tools.workspace import places, real_path, refuse_if_exposed
+from outlast.tools.workspace import places, real_path, refuse_if_exposed, root_of
 
 _IN_OUTLASTS_HOME = ("outlast.toml", "outlast.db", "codex", "embedded")
 # Where the libraries that a worker uses find its credentials.
@@ -48,7 +48,8 @@ def sandbox_for(
     refuse_if_exposed(workspace, [*secrets, home() / "workspaces"])
     _refuse_if_the_worker_runs_code_from(workspace)
 
-    covered = {real_path(path) for path in (home(), Path("/run"), *_users_home(), *fixed)}
+    homes = (home(), *(each / name for each in _users_home() for name in (".", ".outlast")))
+    covered = {real_path(path) for path in (*homes, Path("/run"), *fixed)}
     hidden = {Path(place) for _, place in places([*secrets, *per_session])}
     real = {named: _resolved(named, [*fixed, *per_session]) for each in bounds for named in each.read}
     views = [View([real[named] for named in each.read], covered, hidden) for each in bounds]
@@ -84,7 +85,7 @@ def _workspaces(agents: Mapping[str, AgentSettings]) -> tuple[list[Path], list[P
     """The folders that are one agent's workspace, and those that hold one for each session."""
     templates = {agent.workspace for agent in agents.values() if agent.workspace}
     fixed = [Path(each) for each in templates if "{" not in each]
-    per_session = [Path(each.partition("{")[0] + "x").parent for each in templates if "{" in each]
+    per_session = [root_of(each) for each in templates if "{" in each]
     return fixed, [home() / "workspaces", *per_session]
 
 
@@ -101,10 +102,10 @@ def _credentials() -> list[Path]:
 
 
 def _refuse_if_the_worker_runs_code_from(workspace: Path) -> None:
-    for folder in (Path(__file__).parents[2], cache(), *sys.path, *os.get_exec_path()):
-        if real_path(Path(folder)).is_relative_to(workspace):
+    for folder in (Path(__file__).parents[2], cache(), *map(Path, (*sys.path, *os.get_exec_path()))):
+        if real_path(folder).is_relative_to(workspace):
             raise ConfigError(
-                f"The workspace {workspace} contains {Path(folder).absolute()}, from which the worker runs "
+                f"The workspace {workspace} contains {folder.absolute()}, from which the worker runs "
                 "programs or imports code, so a command could leave the sandbox. Give the agent another "
                 "`workspace`, or start the worker without that folder on its PATH and Python's path."
             )
