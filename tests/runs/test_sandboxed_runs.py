@@ -1,6 +1,8 @@
 """The sandbox in whole runs: what refuses one, and what a sub-agent inherits."""
 
+import runpy
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -87,6 +89,14 @@ async def test_a_harness_is_refused_unless_it_keeps_the_sandbox(rig):
     looker.keeps_sandbox = True
     seen = (await rig.run(looking_around(rig))).text
     assert "refused" in seen and "base_url" not in seen
+
+
+async def test_the_example_agent_fixes_a_failing_test(rig, tmp_path, capsys):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/coder.py"))
+    await example["fix"](tmp_path, rig.client.temporal)
+    printed = capsys.readouterr().out
+    assert printed.index("FAILED (failures=1)") < printed.index("\nOK\n") < printed.index("1 file changed")
+    assert "round(" in (tmp_path / "prices.py").read_text()
 
 
 async def test_a_search_is_refused_a_workspace_that_holds_the_config(rig):
