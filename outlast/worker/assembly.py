@@ -233,20 +233,3 @@ def build_workers(
             *short_steps,
         ),
     ]
-
-
-async def serve() -> None:
-    """Works until SIGTERM or SIGINT."""
-    import signal
-
-    from outlast import Worker as Own
-    from outlast.client import connection
-    from outlast.telemetry import logs
-
-    logs.configure()
-    stop = asyncio.Event()
-    LastGoodConfig().read()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with Own(await connection.connect()):
-        await stop.wait()
