@@ -1,11 +1,15 @@
 """The config as a running worker sees it."""
 
 import logging
+from collections.abc import Callable
 
 from outlast.config.loading import NO_MODEL, ConfigFile
 from outlast.config.schema import Config
 from outlast.errors import ConfigError
 from outlast.secrets.redaction import redact
+
+Objections = dict[str, str]
+"""What would fail each run of an agent, by the agent's name."""
 
 log = logging.getLogger(__name__)
 
@@ -15,13 +19,16 @@ class LastGoodConfig(ConfigFile):
 
     fault: str | None = None
     """What is wrong with the file, while an earlier config stands in for it."""
+    objections: Callable[[Config], Objections | None] | None = None
+    """Finds the mistakes that the schema cannot. None from it means that it cannot tell yet."""
     _good: Config | None = None
+    _had_text = False
 
     def read(self) -> Config:
         try:
             config = super().read()
-            if not any(agent.model for agent in config.agents.values()):
-                raise ConfigError(NO_MODEL)
+            if config is not self._good and not self._is_good(config):
+                return config
         except ConfigError as error:
             if self._good is None:
                 raise
@@ -38,3 +45,24 @@ class LastGoodConfig(ConfigFile):
     def warnings(self) -> tuple[str, ...]:
         """For the result of each run that begins now."""
         return (f"The worker keeps its last good config. {self.fault}",) if self.fault else ()
+
+    def _is_good(self, config: Config) -> bool:
+        """Raises for a change that breaks an agent which worked. False if that cannot be told yet."""
+        if not any(agent.model for agent in config.agents.values()):
+            raise ConfigError(NO_MODEL)
+        if self._good is None or self.objections is None:
+            return True
+        if (now := self.objections(config)) is None:
+            return False
+        worked = self._good.agents.keys() - (self.objections(self._good) or {}).keys()
+        if broken := sorted(worked & now.keys()):
+            raise ConfigError(f"{self.path}: agents.{broken[0]}: {now[broken[0]]}")
+        return True
+
+    def _text(self) -> str:
+        """To the schema, a file that an editor is just rewriting would be a config without any setting."""
+        text = super()._text()
+        if self._had_text and not text:
+            raise ConfigError(f"{self.path} is empty or gone. Put it back, or restart the worker.")
+        self._had_text = bool(text)
+        return text

@@ -68,7 +68,7 @@ class ConfigFile:
     ) -> None:
         """`source` is a path, or a mapping in place of a file. `agents` are sections that code defines."""
         self._table = deepcopy(dict(source)) if isinstance(source, Mapping) else None
-        self._agents = agents or {}
+        self.agents_in_code = agents or {}
         self._named_by = "OUTLAST_CONFIG" if variable("OUTLAST_CONFIG") else None
         self.path = config_path()
         if source is not None and not isinstance(source, Mapping):
@@ -103,7 +103,7 @@ class ConfigFile:
     def _completed(self, table: Table, added_keys: list[Path]) -> Table:
         """With what the file leaves to the environment, to code and to `[agents.default]`."""
         table["providers"] = _providers(table, added_keys, self.local_url)
-        table["agents"] = _agents(table, self._agents, self.local_url)
+        table["agents"] = _agents(table, self.agents_in_code, self.local_url)
         return table
 
     def _parse(self, text: str, added_keys: list[Path]) -> Config:

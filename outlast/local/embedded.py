@@ -49,6 +49,17 @@ def running() -> Addresses | None:
     return _services(server) if server else None
 
 
+def has_worker_on(address: str, task_queue: str) -> bool:
+    """Whether this is the embedded server, and the background worker takes this task queue's runs."""
+    state = State.load()
+    if (
+        not (server := state.live("server"))
+        or address.replace("localhost", HOST) != _services(server).address
+    ):
+        return False
+    return state.worker_environment().get("OUTLAST_TASK_QUEUE") == task_queue
+
+
 def down(say: Say = quiet) -> bool:
     """Stops everything and keeps the data. Tells whether anything was running."""
     if not folder().is_dir():

@@ -26,8 +26,8 @@ class ScriptedConfig(LastGoodConfig):
             agent.setdefault("model", DEFAULT_MODEL)
         # An agent in code may name a provider of the developer's own file, which a test does not read.
         missing: dict[str, Table] = {}
-        routes = (route for each in self._agents.values() for route in each.get("fallbacks", ()))
-        for route in (DEFAULT_MODEL, *routes, *(each.get("model") for each in self._agents.values())):
+        routes = (route for each in self.agents_in_code.values() for route in each.get("fallbacks", ()))
+        for route in (DEFAULT_MODEL, *routes, *(each.get("model") for each in self.agents_in_code.values())):
             provider, _, name = (route or DEFAULT_MODEL).partition("/")
             section = missing.setdefault(fold(provider), {"base_url": model.base_url(provider), "models": {}})
             section["models"][name] = _PRICED

@@ -37,6 +37,13 @@ class Toolbox:
         needed = {_server_of(name, servers) for name in map(str.lower, names) if name not in self._tools}
         return all(self._mcp.at_hand(server, servers[server]) for server in needed if server)
 
+    def check_known(self, names: Iterable[str], servers: Mapping[str, McpServer]) -> None:
+        """As far as that can be told without asking an MCP server."""
+        known = {DELEGATE, *self._tools, *_UNLESS_TAKEN, *servers}
+        for name in map(str.lower, names):
+            if name not in known and not _server_of(name, servers):
+                raise ConfigError(f"The agent lists an {unknown('tool', name, known)}")
+
     async def named(self, names: Iterable[str], servers: Mapping[str, McpServer]) -> dict[str, Tool]:
         """A name is a tool's, an MCP server's for all its tools, or `server__tool` for one of them."""
         found: list[Tool] = []
@@ -49,9 +56,8 @@ class Toolbox:
                 found += served if name == server else [_one_of(served, name)]
             elif name in _UNLESS_TAKEN:
                 found.append(_UNLESS_TAKEN[name])
-            elif name != DELEGATE:  # which the workflow runs
-                known = [DELEGATE, *self._tools, *_UNLESS_TAKEN, *servers]
-                raise ConfigError(f"The agent lists an {unknown('tool', name, known)}")
+            else:  # `delegate` passes, since the workflow runs it
+                self.check_known([name], servers)
         return {tool.spec.name: tool for tool in found}
 
     async def aclose(self) -> None:

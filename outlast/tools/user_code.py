@@ -41,16 +41,20 @@ async def on_loop(loop: asyncio.AbstractEventLoop, work: Callable[[], Awaitable[
     """Runs `work` as a task of another thread's loop, with this task's context variables.
 
     Unlike `run_coroutine_threadsafe`, a cancel waits for the task to clean up, and the work never begins
-    after one.
+    after one. Work that catches its cancel and returns is believed, as it would be if it were awaited here.
     """
     outcome: Future[T] = Future()
     started: list[asyncio.Task[None]] = []
+    caught_its_cancel = False
 
     async def run() -> None:
+        nonlocal caught_its_cancel
         if not outcome.set_running_or_notify_cancel():
             return
         try:
-            outcome.set_result(await work())
+            result = await work()
+            caught_its_cancel = bool(started and started[0].cancelling())
+            outcome.set_result(result)
         except BaseException as error:
             outcome.set_exception(_passable(error))
             if isinstance(error, KeyboardInterrupt):
@@ -67,6 +71,8 @@ async def on_loop(loop: asyncio.AbstractEventLoop, work: Callable[[], Awaitable[
                 loop.call_soon_threadsafe(lambda: started[0].cancel())
             if not (await asyncio.wait([ended], timeout=CLEAN_UP_S))[0]:
                 log.warning("%s goes on although it was cancelled %d s ago", name, CLEAN_UP_S)
+            elif caught_its_cancel:
+                return outcome.result()
         raise
     finally:
         ended.cancel()  # so that asyncio does not report an outcome that nobody waits for

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import httpx
@@ -45,6 +46,8 @@ from outlast.secrets.keys import Keys
 from outlast.store import Store, store_url
 from outlast.telemetry import settings as telemetry
 from outlast.tools.toolbox import Toolbox
+from outlast.worker.log_redaction import redact_own_logs
+from outlast.worker.objections import objections
 from outlast.worker.schedules import Schedules
 from outlast.workflows.checkup import Checkup
 from outlast.workflows.queue import SessionQueue
@@ -116,6 +119,7 @@ async def serving(parts: Parts) -> AsyncIterator[Services]:
         observers = (
             [] if parts.for_a_test else await stack.enter_async_context(open_observers(services, client))
         )
+        redact_own_logs()
         workers = build_workers(client, task_queue, services, config, observers)
         async with asyncio.TaskGroup() as running:
             for worker in workers:
@@ -158,7 +162,10 @@ async def open_services(parts: Parts) -> AsyncIterator[Services]:
         await plugins.start(parts.plugins, config.plugins)
         services = Services(parts.config_file, store, http, Keys(slow), harnesses, toolbox, plugins)
         services.skips_waits = parts.for_a_test
+        parts.config_file.objections = partial(objections, services)
         await services.config()
+        for name in parts.config_file.agents_in_code:  # a mistake in the file's agents fails only their runs
+            toolbox.check_known([*config.agents[name].tools, *config.agents[name].approve], config.mcp)
         catalogue.load()
         yield services
 
@@ -193,7 +200,7 @@ def build_workers(
         *(scheduled.plan_firing, scheduled.plan_poll, scheduled.raise_alert, scheduled.find_idle),
         Checkups(services).report,
     ]
-    interceptors = [Echo(), Supervision(config.worker.text_every_s), *observers]
+    interceptors = [Echo(), Supervision(config.worker.stream_interval), *observers]
 
     def worker(name: str, slots: int, *activities: Callable[..., Any], **more: Any) -> Worker:
         return Worker(

@@ -55,8 +55,16 @@ class Worker:
         self._temporal, self._task_queue, self._deps = temporal, task_queue, deps
         self._config = as_in_a_file(config)
         agents, plugins = list(agents), list(plugins)
+        for given, kind in ((agents, Agent), (plugins, Plugin)):
+            if strangers := [each for each in given if not isinstance(each, kind)]:
+                raise TypeError(f"Worker: {strangers[0]!r} is no {kind.__name__}.")
+        if temporal is not None and not isinstance(temporal, temporalio.client.Client):
+            raise TypeError(
+                "Worker's first argument is a client from temporalio. Give agents as `agents=[…]`."
+            )
         self._sections = _sections(agents)
         self._plugins = [*plugins, _tools_of(agents)]
+        self._has_own_settings = bool(agents or plugins) or config is not None or deps is not None
         self._stack = AsyncExitStack()
         self._running: tuple[Client, Elsewhere[Services]] | None = None
 
@@ -103,12 +111,16 @@ class Worker:
             config_file.local_url = local_url or config_file.local_url
             temporal, task_queue = await connection.connect(server.address), f"{task_queue}-library"
         config_file.read()  # a mistake here is the likelier one, so it is named before Temporal is tried
+        temporal, task_queue = temporal or await connection.connect(), self._task_queue or task_queue
+        address = temporal.service_client.config.target_host
+        if self._has_own_settings and embedded.has_worker_on(address, task_queue):
+            raise ConfigError(
+                f"The worker that `outlast run` left in the background also serves the task queue "
+                f"{task_queue!r}, and would take this one's runs. Choose another `task_queue`, or stop it "
+                "with `outlast down`."
+            )
         return assembly.Parts(
-            temporal or await connection.connect(),
-            self._task_queue or task_queue,
-            config_file,
-            Placement(UserLoop(), self._deps),
-            self._plugins,
+            temporal, task_queue, config_file, Placement(UserLoop(), self._deps), self._plugins
         )
 
 

@@ -90,3 +90,32 @@ def test_a_function_that_cannot_be_described_is_refused() -> None:
     for function in (untyped, variadic, opaque):
         with pytest.raises(TypeError, match=function.__name__):
             tool(function)
+
+
+async def test_a_tool_stays_callable_and_its_context_is_easy_to_make() -> None:
+    @tool
+    async def add(n: int, context: ToolContext[list[int]] | None = None) -> int:
+        return n + sum(context.deps) if context else n
+
+    assert list(add.spec.parameters["properties"]) == ["n"]
+    assert (await add(1), await add(1, context=ToolContext(deps=[2]))) == (1, 3)
+
+
+def test_a_docstrings_args_describe_the_parameters() -> None:
+    @tool
+    def pay(order: str, cents: Annotated[int, Field(description="Its own.")], note: str = "") -> None:
+        """Pays.
+        Args:
+            order (str): The number: as on
+                the receipt.
+
+            cents: Not this.
+            gone: No such parameter.
+
+        Returns:
+            A reference.
+        """
+
+    described = {name: each.get("description") for name, each in pay.spec.parameters["properties"].items()}
+    assert described == {"order": "The number: as on the receipt.", "cents": "Its own.", "note": None}
+    assert pay.spec.description == "Pays.\nReturns:\n    A reference."
