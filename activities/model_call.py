@@ -227,7 +227,7 @@ class ModelCall:
         def judge(earlier: list[cooldowns.Bench]) -> cooldowns.Bench | None:
             return (
                 None
-                if spared
+                if spared or self.setup.plan.skips_waits
                 else cooldowns.bench(earlier, ask.profile, self._fingerprint, ask.route, diagnosis, now)
             )
 

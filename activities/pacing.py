@@ -68,6 +68,8 @@ class Traffic:
 
     def turn(self, db: sa.Connection, tokens: int) -> Turn:
         ask, plan, now = self._ask, self._plan, time.time()
+        if plan.skips_waits:
+            return Turn()
         if outage := self._route.read(db, Outage):
             has_no_choice = ask.first_try and len(plan.routes) == 1 and plan.patience_s < outages.REMEMBERED_S
             if probing := outages.probe(outage, is_first_try=ask.first_try, now=now):
@@ -120,6 +122,8 @@ class Traffic:
 
     def failed(self, db: sa.Connection, diagnosis: Diagnosis) -> "FleetView":
         ask, now = self._ask, time.time()
+        if self._plan.skips_waits:
+            return FleetView()
         if diagnosis.reason in outages.OUTAGES and not diagnosis.switch:
             self._route.open(db)
             outage = outages.failed(

@@ -9,7 +9,8 @@ import httpx
 
 from outlast.activities.admission import Admission
 from outlast.activities.slow import slow
-from outlast.config import Config, ConfigFile
+from outlast.config import Config
+from outlast.config.last_good import LastGoodConfig
 from outlast.content import images
 from outlast.contracts.steps import RunRef
 from outlast.errors import ConfigError, StoreMismatch
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Services:
-    config_file: ConfigFile
+    config_file: LastGoodConfig
     store: Store
     http: httpx.AsyncClient
     keys: Keys
@@ -45,6 +46,7 @@ class Services:
     connection_slots: dict[tuple[str, int], asyncio.Semaphore] = field(default_factory=dict)
     """For each provider with a `max_concurrency`."""
     calls_under_way: Counter[Gate] = field(default_factory=Counter)
+    skips_waits: bool = False
     _setups: OrderedDict[str, Setup] = field(default_factory=OrderedDict)
 
     @property
@@ -55,7 +57,9 @@ class Services:
         """The config as it is now, with its plugins loaded and its keys known to redaction."""
         config = self.config_file.read()
         await self.keys.learn(config)
-        self.plugins.load_modules(config.plugins)
+        if self.plugins.untried(config.plugins):
+            slow()
+            await self.plugins.load(config.plugins)
         return config
 
     async def setup(self, run: RunRef, *, with_keys: bool = True) -> Setup:

@@ -1,6 +1,5 @@
 """Works out a run's setup from its request, the config, the plugins and the session."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from outlast.activities.confinement import confine
 from outlast.activities.services import Services
+from outlast.activities.supervision import heartbeat_timeout_s
 from outlast.config import AgentSettings, Config, Provider, home
 from outlast.config.default_models import is_default_route
-from outlast.config.loading import LOCAL_MODEL, NO_MODEL
+from outlast.config.loading import LOCAL_MODEL, NO_MODEL, variable
 from outlast.content import schemas
 from outlast.contracts.base import ModelName, explain, unknown
 from outlast.contracts.calls import Tuning
@@ -140,7 +140,7 @@ class SetupBuilder:
     def _harness(self, routes: list[str]) -> tuple[Selection, list[str]]:
         """One harness serves the whole run, so one that volunteered keeps only the routes it supports."""
         settings = {
-            name: os.environ.get(f"OUTLAST_{name.upper()}", "").strip() or getattr(self.agent, name)
+            name: variable(f"OUTLAST_{name.upper()}") or getattr(self.agent, name)
             for name in ("harness", "harness_fallback")
         }
         try:
@@ -262,5 +262,7 @@ class SetupBuilder:
             compaction_timeout_s=agent.timeouts.compaction,
             approval_timeout_s=agent.timeouts.approval,
             client_tool_timeout_s=agent.timeouts.client_tool,
-            warnings=warnings,
+            warnings=(*self.services.config_file.warnings, *warnings),
+            heartbeat_timeout_s=heartbeat_timeout_s(self.config.worker.heartbeat),
+            skips_waits=self.services.skips_waits,
         )

@@ -219,5 +219,6 @@ async def _run(tool: Tool, call: ToolCall, context: ToolContext) -> ToolOutput:
             return ToolOutput(
                 f"The call timed out after {context.timeout_s:g} s. {UNKNOWN_OUTCOME}", is_error=True
             )
+        # Its message may hold what no provider should see, such as a database's URL.
         log.warning("tool %s failed", call.name, exc_info=True)
-        return ToolOutput(f"The tool failed: {type(error).__name__}: {error}", is_error=True)
+        return ToolOutput(f"The tool failed: {type(error).__name__}", is_error=True)

@@ -69,7 +69,7 @@ class ActiveRun:
 
     def patience_clock(self) -> float:
         """The time as the policy sees it. It stands still while the run is in line for a key."""
-        return workflow.time() - self.tally.paced_s
+        return workflow.time() - self.tally.paced_s + self.tally.skipped_s
 
     def show(self, doing: str, for_s: float | None = None) -> None:
         self.doing = doing
@@ -101,6 +101,9 @@ class ActiveRun:
 
     async def sleep(self, seconds: float, summary: str) -> None:
         self.check()
+        if self.plan.skips_waits:
+            self.note(skipped_s=self.tally.skipped_s + seconds)
+            return
         self.show(summary, seconds)
         await workflow.sleep(seconds, summary=steps.brief(summary))
 

@@ -102,6 +102,8 @@ class Plan(Model):
     paced: bool = False
     """A route has `limits`, so each call must ask for its turn."""
     heartbeat_timeout_s: float = HEARTBEAT_TIMEOUT_S
+    skips_waits: bool = False
+    """For `outlast.testing`: a wait for a provider takes no time, and no key is benched or paced."""
     long_history: int = 2000
     """The number of events after which it continues as new."""
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +19,7 @@ from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
 from outlast.config import Config, home
+from outlast.config.loading import variable
 from outlast.errors import ConfigError, StoreError
 from outlast.secrets import redaction
 from outlast.store.tables import identity
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 
 def store_url(config: Config) -> str:
-    return os.environ.get("OUTLAST_STORE", "").strip() or config.store or f"sqlite:///{home() / 'outlast.db'}"
+    return variable("OUTLAST_STORE") or config.store or f"sqlite:///{home() / 'outlast.db'}"
 
 
 def insert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
