@@ -9,6 +9,8 @@ from outlast.contracts.transcript import Correction, SetAside, Shrink
 from outlast.policy.state import NextStep, Recovery
 
 MODEST_OUTPUT_CAP = 4096
+ROOM_FOR_ALL_THINKING = 32_000
+"""The least output cap that cuts no thinking budget."""
 MOST_CAP_CUTS = 3
 MOST_CALL_CORRECTIONS = 2
 CAP_SHARE = 0.75
@@ -42,7 +44,10 @@ def mend(state: Recovery, fault: Fault) -> NextStep | None:
         case "billing", "output_cap" if diagnosis.output_limit:
             return _cap_to_afford(state, diagnosis.output_limit)
         case "bad_request", "reasoning":
-            return _once(state, "leave out earlier reasoning", mark=SetAside(what="reasoning"))
+            warning = f"{state.route} refused its earlier reasoning, and was called without it."
+            return _once(
+                state, "leave out earlier reasoning", mark=SetAside(what="reasoning"), warning=warning
+            )
         case "bad_request", "image":
             return _once(state, "leave out earlier images", mark=SetAside(what="earlier_images"))
     return None
@@ -54,7 +59,10 @@ def lower_output_cap(state: Recovery, limit: int | None) -> NextStep | None:
     cap = limit or min((asked or 2 * MODEST_OUTPUT_CAP) // 2, MODEST_OUTPUT_CAP)
     if not cap or (asked and cap >= asked) or state.here.mends.count(_LOWER_CAP) >= MOST_CAP_CUTS:
         return None
-    return NextStep(_noted(state.tuned(max_output_tokens=cap), _LOWER_CAP), "mend", _LOWER_CAP)
+    bounds_thinking = state.tuning.thinking not in (None, "off") and cap < ROOM_FOR_ALL_THINKING
+    warning = f"{state.route} was called with a lower output cap, which also leaves it less room to think."
+    lowered = _noted(state.tuned(max_output_tokens=cap), _LOWER_CAP)
+    return NextStep(lowered, "mend", _LOWER_CAP, warning=warning if bounds_thinking else None)
 
 
 def cap_to_fit(state: Recovery, fault: Fault) -> NextStep | None:
@@ -76,7 +84,7 @@ def thinking_warning(route: str, asked: Thinking | None, used: Thinking | None) 
     after = {None: "with no thinking setting", "off": "with thinking off"}.get(
         used, f"at thinking level {used}"
     )
-    return f"{route} went on {after}, in place of {before}."
+    return f"{route} was called {after}, in place of {before}."
 
 
 def step_down(level: Thinking | None) -> Thinking:

@@ -38,12 +38,12 @@ _FAILED: dict[ProviderReason, str] = {
     "overloaded": "insufficient_system_resource",
     "timeout": "timeout server_timeout",
     "server_error": "error network_error abort aborted interrupted cancelled canceled failed "
-    "in_progress queued malformed_response malformed_model_output too_many_tool_calls "
+    "malformed_response malformed_model_output too_many_tool_calls "
     "schema_enforcement_failed",
     "bad_request": "missing_thought_signature",
 }
 _FAILURE_OF = {finish: reason for reason, finishes in _FAILED.items() for finish in finishes.split()}
-_NOT_YET = {"", "null", "none", "finish_reason_unspecified"}
+_NOT_YET = {"", "null", "none", "finish_reason_unspecified", "in_progress", "queued"}
 
 
 @dataclass(slots=True, eq=False)
@@ -96,6 +96,8 @@ class Decoder(ABC):
     def reply(self) -> Reply:
         if self._failure:
             raise ProviderError(self._failure)
+        # Some servers report a normal end for a reply that used up its whole cap.
+        self._cut_short |= self.usage.output == self.call.tuning.max_output_tokens
         if not (self.finished or self.ended) or self._ends_inside_a_call():
             raise broken("The reply broke off before its end.")
         parts = _without_repeats(

@@ -26,9 +26,9 @@ def all_steps(cure, state, failure):
 @pytest.mark.parametrize(
     ("asked", "taken", "warning"),
     [
-        ("high", ("low",), "main/large went on at thinking level low, in place of level high."),
-        (None, ("off",), "main/large went on with thinking off, in place of its default."),
-        ("low", (), "main/large went on with no thinking setting, in place of level low."),
+        ("high", ("low",), "main/large was called at thinking level low, in place of level high."),
+        (None, ("off",), "main/large was called with thinking off, in place of its default."),
+        ("low", (), "main/large was called with no thinking setting, in place of level low."),
         ("minimal", ("low", "high"), None),
         ("off", ("low",), None),
         ("off", (), None),
@@ -54,6 +54,14 @@ def test_a_low_balance_lowers_the_cap_once_and_says_so():
     (step,) = all_steps(mend, start(), fault("billing", rejected="output_cap", output_limit=4000))
     assert step.state.tuning.max_output_tokens == 3000
     assert "credit" in step.warning
+
+
+@pytest.mark.parametrize(
+    ("level", "limit", "warns"), [("high", 8192, True), ("high", 64_000, False), (None, 8192, False)]
+)
+def test_a_cap_that_crowds_thinking_is_warned_of(level, limit, warns):
+    step = mend(start(thinking=level), fault("bad_request", rejected="output_cap", output_limit=limit))
+    assert bool(step.warning) == warns
 
 
 def test_a_cap_is_never_raised():

@@ -79,6 +79,12 @@ def test_other_ways_to_be_cut_short(api: Api, why: str) -> None:
     assert decode(call_to(api), finishing(api, events_of(api, "Well"), {api: why})).stop_reason == "length"
 
 
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize(("cap", "stop_reason"), [(7, "length"), (8, "end")])
+def test_a_reply_that_used_its_whole_cap_was_cut(api: Api, cap: int, stop_reason: str) -> None:
+    assert decode(call_to(api, max_output_tokens=cap), events_of(api, "Well")).stop_reason == stop_reason
+
+
 @pytest.mark.parametrize(("native", "stop_reason"), [("MAX_TOKENS", "length"), ("end_turn", "end")])
 def test_the_reason_behind_a_gateways_own_counts(native: str, stop_reason: str) -> None:
     end = {"choices": [{"finish_reason": "stop", "native_finish_reason": native}]}

@@ -47,7 +47,7 @@ async def test_a_model_that_keeps_writing_bad_calls_is_corrected_and_then_left(r
 async def test_thinking_that_a_mend_switched_off_is_warned_of(rig):
     await rig.serve('thinking = "high"')
     rig.script(in_turn(Refuse(400, "Function tools with reasoning_effort are not supported."), "Done."))
-    assert (await rig.run()).warnings == ["main/large went on with thinking off, in place of level high."]
+    assert (await rig.run()).warnings == ["main/large was called with thinking off, in place of level high."]
 
 
 async def test_an_output_cap_gives_way_before_anything_is_summarised(rig):
