@@ -59,6 +59,7 @@ class Options(TypedDict, total=False):
     tenant: str | None
     instructions: str | None
     tools: Sequence[str] | None
+    sandbox: bool | Mapping[str, Any] | None
 
 
 class Client:

@@ -9,7 +9,6 @@ from typing import Any
 
 import temporalio.client
 from pydantic_core import PydanticSerializationError, to_json
-from temporalio.common import WorkflowIDConflictPolicy
 
 from outlast.client.chat_format import mistake_at, read_conversation
 from outlast.client.outages import asking
@@ -90,7 +89,6 @@ async def _through_a_worker(
         workflow,
         input.model_dump(mode="json"),
         id=f"{prefix}:{input.session}:{uuid.uuid4().hex[:12]}",
-        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
         task_queue=task_queue,
         task_timeout=WORKFLOW_TASK_TIMEOUT,
         execution_timeout=WORKER_PATIENCE,

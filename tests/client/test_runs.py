@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from temporalio.client import WorkflowFailureError
 
-from outlast import InvalidRequest, SessionBusy
+from outlast import InvalidRequest, Request, SessionBusy
 from outlast.client import listing
+from outlast.client._client import Options
 from outlast.contracts.launch import priority
 from tests.support.provider import BAD_KEY, Refuse, Say, in_turn
 from tests.support.rig import until
@@ -111,6 +112,10 @@ async def test_runs_are_filtered_on_a_server_with_nothing_registered(rig, monkey
 async def test_a_wrong_filter_is_named(rig, filters, said):
     with pytest.raises(InvalidRequest, match=said):
         await rig.client.runs(**filters)
+
+
+def test_start_offers_every_field_of_a_request():
+    assert {"prompt", *Options.__annotations__} == set(Request.model_fields)
 
 
 def test_every_tenant_has_a_fairness_key_that_temporal_takes():
