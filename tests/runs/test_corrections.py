@@ -38,12 +38,14 @@ async def test_a_leaked_call_is_corrected_then_left_to_the_fallback_and_never_ru
     assert not rig.effects()
 
 
-async def test_a_call_that_keeps_failing_is_stopped(rig):
-    await rig.serve('tools = ["read"]')
-    rig.script(lambda seen: call("read", path="missing.csv"))
+async def test_a_call_that_keeps_failing_is_stopped_also_across_compactions(rig):
+    await rig.serve('tools = ["exec"]', window=5000)
+    failing = call("exec", command="echo try >> effects; yes no such file | head -150; false")
+    rig.script(lambda seen: "It failed." if seen.wants_summary else failing)
     result = await rig.run()
-    assert decisions(result) == [("limit_reached", each) for each in ("correct", "correct", "fail")]
-    assert len(rig.log) == 20 and "read 20 times" in result.error.message
+    told = [action for reason, action in decisions(result) if reason == "limit_reached"]
+    assert told == ["correct", "correct", "fail"] and result.compactions
+    assert len(rig.effects()) == 20 and "exec 20 times" in result.error.message
     assert "4 times" in rig.log[4].prompt and "times" not in rig.log[3].prompt
 
 
@@ -54,8 +56,11 @@ async def test_repeats_can_be_allowed(rig):
     assert (result.text, result.failures) == ("Done.", [])
 
 
-@pytest.mark.parametrize("cuts", [1, 99])
-async def test_a_cut_summary_is_asked_for_again_and_never_kept(rig, cuts):
+@pytest.mark.parametrize(
+    ("broken", "cuts"),
+    [(Say("The user sa", finish="length"), 1), (Say("The user sa", finish="length"), 99), (Say(LEAK), 1)],
+)
+async def test_a_broken_summary_is_asked_for_again_and_never_kept(rig, broken, cuts):
     await rig.serve(window=5000)
 
     @rig.script
@@ -63,7 +68,7 @@ async def test_a_cut_summary_is_asked_for_again_and_never_kept(rig, cuts):
         if not seen.wants_summary:
             return "Noted."
         is_cut = sum(each.wants_summary for each in rig.log) <= cuts
-        return Say("The user sa", finish="length") if is_cut else "All of it."
+        return broken if is_cut else "All of it."
 
     while not any(seen.wants_summary for seen in rig.log):
         result = await rig.run("filler " * 800)
@@ -126,8 +131,7 @@ async def test_no_schema_fails_a_run_as_internal(rig):
     assert (await rig.run()).text == "Done."
 
     rig.script(lambda seen: json.dumps(any_json(chance)))
-    results = [
-        await rig.run(output_schema=any_schema(chance, depth=1), disable_tools=True) for _ in range(12)
-    ]
+    schemas = [any_schema(chance, depth) for depth in (0, 0, 0, 1, 2) * 3]
+    results = [await rig.run(output_schema=schema, disable_tools=True) for schema in schemas]
     endings = {each.error.reason if each.error else each.status for each in results}
     assert "completed" in endings and endings <= {"completed", "invalid_request", "invalid_output"}
