@@ -38,6 +38,7 @@ from outlast.secrets.redaction import environment_without_keys, redact
 from outlast.store.runs import TERMINATED, UNKNOWN_OUTCOME
 from outlast.store.transcripts import Superseded
 from outlast.tools import delegate
+from outlast.tools.confined import make_workspace
 from outlast.tools.contract import MAX_OUTPUT_CHARS, Tool, ToolContext, ToolError, ToolOutput
 
 # A tool that minds its own timeout gets this long to report what it has.
@@ -209,7 +210,7 @@ def _context(run: RunRef, ref: CallRef, setup: Setup) -> ToolContext:
 async def _run(tool: Tool, call: ToolCall, context: ToolContext) -> ToolOutput:
     limit = asyncio.timeout(context.timeout_s + GRACE_S)
     try:
-        context.workspace.mkdir(parents=True, exist_ok=True)
+        make_workspace(context.workspace)
         async with limit:
             return await tool.run(call.arguments, context)
     except ToolError as error:
