@@ -29,6 +29,7 @@ from outlast.runs.replies import review, with_unique_ids
 from outlast.secrets.redaction import environment_without_keys, redact
 from outlast.store.runs import remembering
 from outlast.store.transcripts import Live, SessionState
+from outlast.tools.confined import make_workspace
 
 log = logging.getLogger(__name__)
 
@@ -135,7 +136,7 @@ class _Turn:
         news = [each for each in latest if isinstance(each, Prompt)][::-1]
         workspace = Path(setup.workspace)
         if not setup.plan.builtin:
-            workspace.mkdir(parents=True, exist_ok=True)  # noqa: ASYNC240
+            make_workspace(workspace)
         return Attempt(
             session=HarnessSession(
                 run.session, live.session_id, live.state.harness_state.get(self._harness, {})

@@ -12,6 +12,7 @@ from statistics import median
 
 import psutil
 
+from benchmarks.sandbox import sandbox
 from outlast.contracts.steps import RunRef
 from outlast.contracts.transcript import Prompt, Summary
 from outlast.store import Store
@@ -211,6 +212,7 @@ MEASURES = {
         history,
         open_streams,
         command_line,
+        sandbox,
         long_run,
     )
 }
