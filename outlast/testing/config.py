@@ -41,7 +41,7 @@ class ScriptedConfig(LastGoodConfig):
             tenants={name: _with_test_keys(name, each) for name, each in config.tenants.items()},
             # Codex is a program of its own, and would go to the network.
             agents={
-                name: each.but(harness=BUILTIN) if each.harness == "codex" else each
+                name: each.but(harness=BUILTIN) if each.harness == "codex-app-server" else each
                 for name, each in config.agents.items()
             },
         )
