@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any, Literal, NamedTuple
 
-from outlast.contracts.base import fold
+from outlast.contracts.base import Api, fold
 
 Cloud = Literal["azure", "bedrock", "vertex"]
 
@@ -51,6 +51,7 @@ CLOUD_KEYS: dict[str, tuple[Cloud, ...]] = {
 }
 """The keys of a provider's section that only these clouds take."""
 
+_FIRST_AZURE_VERSION_WITH_RESPONSES = "2025-03"
 # Not a cloud's whole domain, where customers' own servers have their names too.
 _BARE_CLOUD_HOST = re.compile(
     r"https://[\w.-]*(\.(openai|cognitiveservices|services\.ai)\.azure|bedrock-runtime[\w.-]*\.amazonaws"
@@ -70,6 +71,20 @@ def add_clouds(providers: dict[str, dict[str, Any]]) -> None:
     for section in providers.values():
         if version and fold(section.get("cloud")) == "azure":
             section.setdefault("api_version", version)
+
+
+def protocol_on(cloud: Cloud, model: str, api_version: str | None) -> Api:
+    model = model.lower()
+    if cloud == "bedrock":
+        return "bedrock-converse"
+    if "claude" in model:
+        return "anthropic"
+    if cloud == "vertex":  # which names other makers' models as MAKER/MODEL
+        return "openai-chat" if re.fullmatch(r"(?!google/gemini)[^/]+/[^/]+", model) else "gemini"
+    # Only OpenAI's reasoning models need Responses, and not all of Azure's others have it.
+    reasons = re.search(r"gpt-?[5-9]|codex|\bo\d\b", model)
+    has_responses = api_version is None or api_version >= _FIRST_AZURE_VERSION_WITH_RESPONSES
+    return "openai-responses" if reasons and has_responses else "openai-chat"
 
 
 def first_set(*names: str) -> tuple[str, str]:

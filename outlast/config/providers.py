@@ -10,7 +10,7 @@ from pydantic import (
     model_validator,
 )
 
-from outlast.config.clouds import CLOUD_KEYS, Cloud
+from outlast.config.clouds import CLOUD_KEYS, Cloud, protocol_on
 from outlast.config.fields import HeaderName, Label, Location, Region, UrlOrBlank, Variable, Word
 from outlast.contracts.base import (
     Api,
@@ -21,7 +21,7 @@ from outlast.contracts.base import (
     unknown,
 )
 
-_FIRST_AZURE_VERSION_WITH_RESPONSES = "2025-03"
+_OPENAI = re.compile(r"https://(\w+\.)?api\.openai\.com(:443)?(/|$)")
 _ARN_OF_A_NAMED_MODEL = re.compile(r"^arn:.*:(foundation-model|inference-profile)/")
 
 
@@ -115,17 +115,8 @@ class Provider(Typed):
     def api_for(self, model: str) -> Api:
         if self.api != "auto":
             return self.api
-        model = self.base_model(model).lower()
-        if self.cloud == "bedrock":
-            return "bedrock-converse"
-        if self.cloud and "claude" in model:
-            return "anthropic"
-        if self.cloud == "vertex":  # other makers' models are named as MAKER/MODEL
-            return "openai-chat" if re.fullmatch(r"(?!google/gemini)[^/]+/[^/]+", model) else "gemini"
-        version = self.api_version or _FIRST_AZURE_VERSION_WITH_RESPONSES
-        reasons = re.search(r"gpt-?[5-9]|codex|\bo\d\b", model)
-        has_responses = self.cloud == "azure" and version >= _FIRST_AZURE_VERSION_WITH_RESPONSES
-        return "openai-responses" if reasons and has_responses else "openai-chat"
+        assert self.cloud
+        return protocol_on(self.cloud, self.base_model(model), self.api_version)
 
     @property
     def named_keys(self) -> dict[str, KeySource]:
@@ -142,25 +133,17 @@ class Provider(Typed):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_a_clouds_defaults(cls, data: Any) -> Any:
+    def _with_the_defaults_of_its_host(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        given = {fold(key) for key, value in data.items() if value is not None}
-        defaults = {"api": "auto", "base_url": ""} if "cloud" in given else {}
-        return {key: value for key, value in defaults.items() if key not in given} | data
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_the_protocol_of_its_host(cls, data: Any) -> Any:
-        """OpenAI's newer models take tools only over Responses, which many of its imitators lack."""
-        given = {fold(key): value for key, value in data.items()} if isinstance(data, dict) else {}
-        if not given or given.get("cloud") or given.get("api", "auto") != "auto":
-            return data
-        is_openai = re.match(
-            r"https://(\w+\.)?api\.openai\.com(:443)?(/|$)", fold(str(given.get("base_url")))
-        )
-        others = {key: value for key, value in data.items() if fold(key) != "api"}
-        return others | {"api": "openai-responses" if is_openai else "openai-chat"}
+        given = {fold(key): value for key, value in data.items()}
+        api = fold(given.get("api", "auto"))
+        if given.get("cloud"):
+            data = data if "base_url" in given else data | {"base_url": ""}
+        elif api == "auto":
+            # OpenAI's newer models take tools only over Responses, which many of its imitators lack.
+            api = "openai-responses" if _OPENAI.match(fold(str(given.get("base_url")))) else "openai-chat"
+        return {key: value for key, value in data.items() if fold(key) != "api"} | {"api": api}
 
     @model_validator(mode="after")
     def _keys_fit_the_cloud(self) -> Self:
