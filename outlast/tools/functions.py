@@ -86,11 +86,7 @@ def tool(
     """
     if function is not None and not callable(function):
         raise TypeError('@tool takes its options by keyword, as in @tool(name="send_invoice")')
-    if if_unknown not in ("tell_model", "fail"):
-        raise ValueError(f'if_unknown is {if_unknown!r}; give "tell_model" or "fail"')
-    if not isinstance(approve, bool) and not callable(approve):
-        raise TypeError(f"approve is {approve!r}; give True, or a function of the call")
-    timeout_s = None if timeout is None else TypeAdapter(Timeout).validate_python(timeout)
+    options = checked_options(idempotent, timeout, if_unknown, approve)
 
     def decorate(function: Callable[P, R]) -> FunctionTool[P, R]:
         signature = Signature(function)
@@ -98,9 +94,24 @@ def tool(
             name=name or function.__name__, description=signature.description, parameters=signature.schema
         )
         run = TypedCall(function, signature)
-        return FunctionTool(spec, run, idempotent, timeout_s, if_unknown, approve=approve, function=function)
+        return FunctionTool(spec, run, **options, function=function)
 
     return decorate if function is None else decorate(function)
+
+
+def checked_options(
+    idempotent: bool = False,
+    timeout: float | str | None = None,
+    if_unknown: Literal["tell_model", "fail"] = "tell_model",
+    approve: Approval = False,
+) -> dict[str, Any]:
+    """A tool's options, as the fields of `Tool`."""
+    if if_unknown not in ("tell_model", "fail"):
+        raise ValueError(f'if_unknown is {if_unknown!r}; give "tell_model" or "fail"')
+    if not isinstance(approve, bool) and not callable(approve):
+        raise TypeError(f"approve is {approve!r}; give True, or a function of the call")
+    timeout_s = None if timeout is None else TypeAdapter(Timeout).validate_python(timeout)
+    return {"idempotent": idempotent, "timeout_s": timeout_s, "if_unknown": if_unknown, "approve": approve}
 
 
 class Signature:
