@@ -21,6 +21,7 @@ from outlast.runs.setup import Setup
 from outlast.secrets.redaction import redact, redact_model
 from outlast.store import fleet
 from outlast.store.owners import tenant_for
+from outlast.store.prompts import taker_of
 from outlast.store.transcripts import SessionState
 from outlast.telemetry import logs
 
@@ -40,7 +41,8 @@ class Preparation(Activities):
         logs.about_run(run)
         state = await take_over(self.store, run.session, run.token)
         if result := await self.store.runs.result(run.name):
-            return Prepared(result=result)
+            taker = await self.store.database.read(taker_of(run.name))
+            return Prepared(result=result, ended_in=taker.token if taker else None)
         resumed = begin.resume and await resumption(self.store, run, begin.resume)
         request = resumed.request if resumed else request
         setup, cuts = await self._setup(run, request, state)

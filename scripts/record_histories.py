@@ -172,6 +172,31 @@ async def compacted_by_hand(rig):
     await rig.client.compact(rig.session)
 
 
+async def withdrawn(rig):
+    """A queue that refuses a tenant, takes a steer back, and is cancelled just before a prompt."""
+    rig.script(in_turn(HANG, "Done."))
+    await rig.start()
+    await until(lambda: rig.log)
+    await rig.start()
+    await rig.run(tenant="other", if_busy="interrupt")
+    await (await rig.start(if_busy="steer")).abort()
+    cancelled = await _first_execution(rig, queue_workflow(rig.session))
+    await cancelled.cancel()
+    await rig.run(if_busy="interrupt")
+    return cancelled
+
+
+async def uploaded(rig):
+    await rig.client.add_messages(rig.session, [{"role": "user", "content": "Hello."}])
+    return await _latest_of_type(rig, "SessionUpload")
+
+
+async def read(rig):
+    await rig.run()
+    await rig.client.messages(rig.session)
+    return await _latest_of_type(rig, "SessionRead")
+
+
 async def reset(rig):
     await rig.run()
     await rig.client.edit(rig.session, Edit(action="reset"))
@@ -210,6 +235,7 @@ KINDS = [
     *(tools, failover, failed, invalid, pauses, aborted, steered, mended, probed, waited, corrected),
     *(queue, compacted, overflowed, slow_to_answer, compacted_by_hand, reset, heartbeat),
     *(paced, resumed, slow_start),
+    *(withdrawn, uploaded, read),
 ]
 KINDS_WITH_SHORT_HISTORIES = [continued, outgrown, outgrown_queue]
 
@@ -227,6 +253,15 @@ async def fill_store(rig):
 async def _converse(rig, turns=4):
     for _ in range(turns):
         await rig.run("A long remark. " * 150)
+
+
+async def _latest_of_type(rig, type):
+    temporal, query = (
+        rig.client.temporal,
+        f'WorkflowType = "{type}" AND TaskQueue = "{rig.client.task_queue}"',
+    )
+    found = await until(lambda: anext(temporal.list_workflows(query), None))
+    return temporal.get_workflow_handle(found.id)
 
 
 async def _first_execution(rig, id):

@@ -116,6 +116,8 @@ class Prepared(Model):
     plan: Plan | None = None
     result: Result | None = None
     """In place of a plan, when a run of this name has ended before."""
+    ended_in: str | None = None
+    """The token of that run, where a client finds its steps."""
     ref: RunRef | None = None
     """The run's reference, now that it has a place in a store."""
     replay_invalid: bool = False
