@@ -60,6 +60,7 @@ class Services:
         if self.plugins.untried(config.plugins):
             slow()
             await self.plugins.load(config.plugins)
+            return await self.config()  # only now can its tools be checked
         return config
 
     async def setup(self, run: RunRef, *, with_keys: bool = True) -> Setup:

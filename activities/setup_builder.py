@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from outlast.activities.confinement import confine
 from outlast.activities.services import Services
+from outlast.activities.slow import slow
 from outlast.activities.supervision import heartbeat_timeout_s
 from outlast.config import AgentSettings, Config, Provider, home
 from outlast.config.default_models import is_default_route
@@ -31,6 +32,7 @@ from outlast.secrets.redaction import redact
 from outlast.store.transcripts import SessionState
 from outlast.tenants.tenancy import Tenancy
 from outlast.tools import delegate
+from outlast.tools.temporal import TemporalTool
 from outlast.tools.workspace import inside, workspace_for
 
 # Few enough events for a new worker to replay within one workflow task.
@@ -193,17 +195,28 @@ class SetupBuilder:
 
     async def _tools(self) -> dict[str, Offered]:
         agent, request, toolbox = self.agent, self.request, self.services.toolbox
+        if not toolbox.at_hand([*agent.tools, *agent.approve], self.config.mcp):
+            slow()
         # Looked up too, so that a misspelt name is an error and not a tool that runs unasked.
         guarded = {*await toolbox.named(agent.approve, self.config.mcp), *map(str.lower, agent.approve)}
 
-        def how(name: str, **more: Any) -> CallRef:
-            return CallRef(position=0, index=0, id="", name=name, needs_approval=name in guarded, **more)
+        def how(name: str, *, asks: bool = False, **more: Any) -> CallRef:
+            return CallRef(
+                position=0, index=0, id="", name=name, needs_approval=asks or name in guarded, **more
+            )
 
         offered = {
             name: Offered(
                 spec=tool.spec,
-                how=how(name, idempotent=tool.idempotent, timeout_s=tool.timeout_s or agent.timeouts.tool),
+                how=how(
+                    name,
+                    asks=bool(tool.approve),
+                    kind="temporal" if isinstance(tool, TemporalTool) else "tool",
+                    idempotent=tool.idempotent,
+                    timeout_s=tool.timeout_s or agent.timeouts.tool,
+                ),
                 fails_if_unknown=tool.if_unknown == "fail",
+                may_waive_approval=callable(tool.approve) and name not in guarded,
             )
             for name, tool in (await toolbox.named(agent.tools, self.config.mcp)).items()
         }

@@ -10,6 +10,8 @@ from temporalio import activity
 
 from outlast.activities.claims import Claim, claim
 from outlast.activities.services import Activities
+from outlast.activities.slow import slow
+from outlast.activities.supervision import stream
 from outlast.content import schemas
 from outlast.contracts.base import unknown
 from outlast.contracts.request import Request
@@ -29,17 +31,19 @@ from outlast.contracts.steps import (
     claim_key,
 )
 from outlast.contracts.transcript import Reply, ToolCall, ToolResult
-from outlast.errors import OutlastError
+from outlast.errors import ConfigError, OutlastError
 from outlast.plugins.hooks import AfterToolCall, BeforeToolCall, Deny
+from outlast.policy.advice import UNKNOWN_OUTCOME, unknown_outcome
 from outlast.policy.tokens import clip
 from outlast.runs.overrides import handed_down
 from outlast.runs.setup import Setup
 from outlast.secrets.redaction import environment_without_keys, redact
-from outlast.store.runs import TERMINATED, UNKNOWN_OUTCOME
+from outlast.store.runs import TERMINATED
 from outlast.store.transcripts import Superseded
 from outlast.tools import delegate
 from outlast.tools.confined import make_workspace
 from outlast.tools.contract import MAX_OUTPUT_CHARS, Tool, ToolContext, ToolError, ToolOutput
+from outlast.tools.temporal import CHANGED, TemporalTool
 
 # A tool that minds its own timeout gets this long to report what it has.
 GRACE_S = 2
@@ -60,16 +64,20 @@ class Tools(Activities):
                 return done
             if not await self._may_repeat(run, ref):
                 return await self._unknown(run, ref, setup)
+            if activity.info().heartbeat_details and not ref.idempotent:
+                raise Superseded
         if not invoke.screened and (objection := await self._objection(run, setup, call)):
             return await self._settle(run, ref, ToolOutput(objection, is_error=True))
         try:
-            [tool] = (await self.services.toolbox.named([call.name], setup.mcp)).values()
+            tool = await self._tool(setup, call)
         except OutlastError as error:  # such as an MCP server that does not come back
             return await self._settle(
                 run, ref, ToolOutput(f"The tool is not available: {error}", is_error=True)
             )
         if not ref.idempotent and not await claim(self.store, run, claim_key(ref.position, ref.index)):
             return await self._unknown(run, ref, setup)
+        if not ref.idempotent:
+            stream.get().write("begun")  # for the next try, in case a restored store has lost the claim
         return await self._conclude(run, ref, setup, call, await _run(tool, call, _context(run, ref, setup)))
 
     @activity.defn(name=SCREEN.name)
@@ -83,23 +91,47 @@ class Tools(Activities):
             objection = f"The arguments are over {MAX_PENDING_BYTES:,} bytes. Split the call."
         if ref.kind == "delegate" and not objection and not call.arguments["task"].strip():
             objection = "The task is blank. Say what the sub-agent should do."
-        if objection:
-            await self._settle(run, ref, ToolOutput(objection, is_error=True))
+        try:
+            if objection:
+                raise ToolError(objection)
+            screened = await self._way_out(run, ref, setup, call)
+        except (ToolError, ConfigError) as error:
+            await self._settle(run, ref, ToolOutput(str(error), is_error=True))
             return Screened()
-        if ref.kind != "tool" and not ref.needs_approval:  # it leaves our hands now
+        waits = ref.needs_approval and not screened.waived
+        if ref.kind != "tool" and not waits:  # it leaves our hands now
             await claim(self.store, run, claim_key(ref.position, ref.index))
-        needs = "approval" if ref.needs_approval else "result"
-        return Screened(
-            pending=PendingCall(call_id=call.id, name=call.name, arguments=call.arguments, needs=needs),
-            task=_task(run, setup, call) if ref.kind == "delegate" else None,
+        needs = "approval" if waits else "result"
+        return screened.but(
+            pending=PendingCall(call_id=call.id, name=call.name, arguments=call.arguments, needs=needs)
         )
+
+    async def _way_out(self, run: RunRef, ref: CallRef, setup: Setup, call: ToolCall) -> Screened:
+        """Where a call goes from here, and whether it may go without an approval."""
+        may_waive = setup.tools[call.name].may_waive_approval
+        if not may_waive and ref.kind != "temporal":
+            return Screened(task=_task(run, setup, call) if ref.kind == "delegate" else None)
+        if may_waive:
+            slow()
+        tool = await self._tool(setup, call)
+        if isinstance(tool, TemporalTool) != (ref.kind == "temporal"):
+            raise ToolError(CHANGED)
+        event = BeforeToolCall(**setup.about(run), tool=call.name, arguments=call.arguments)
+        return Screened(
+            dispatch=tool.dispatch(call.arguments, ref.timeout_s) if isinstance(tool, TemporalTool) else None,
+            waived=may_waive and not await tool.needs_approval(event),
+        )
+
+    async def _tool(self, setup: Setup, call: ToolCall) -> Tool:
+        [tool] = (await self.services.toolbox.named([call.name], setup.mcp)).values()
+        return tool
 
     @activity.defn(name=SETTLE.name)
     async def settle_call(self, settle: Settle) -> Invoked:
-        """Stores a result that came from the caller, or from the lack of an approval."""
+        """Stores a result that came from elsewhere, or from the lack of an approval."""
         text = settle.result if isinstance(settle.result, str) else to_json(settle.result).decode()
         output = ToolOutput(text, is_error=settle.is_error)
-        if settle.call.kind != "client":
+        if settle.call.kind != "client" and not settle.ran:
             return await self._settle(settle.run, settle.call, output)
         return await self._conclude(
             settle.run, settle.call, *await self._read(settle.run, settle.call), output
@@ -156,12 +188,7 @@ class Tools(Activities):
         return None
 
     async def _unknown(self, run: RunRef, ref: CallRef, setup: Setup) -> Invoked:
-        lost = f"The worker that ran {ref.name} ({ref.id}) was lost. Check whether the call took effect."
-        error = (
-            Error(reason="tool_outcome_unknown", message=lost)
-            if setup.tools[ref.name].fails_if_unknown
-            else None
-        )
+        error = unknown_outcome(ref.name, ref.id) if setup.tools[ref.name].fails_if_unknown else None
         return await self._settle(run, ref, ToolOutput(UNKNOWN_OUTCOME, is_error=True), ran=True, error=error)
 
     async def _conclude(

@@ -193,6 +193,7 @@ async def _until_halted(run: ActiveRun, work: Work) -> None:
     failure = None if task.cancelled() else task.exception()
     if isinstance(failure, FailureError) and steps.lost_its_store(failure):
         run.note(replay_invalid=True)
+        run.wrote()  # so that `finish` finds the store behind, even if it lacks only a claim
     run.check()  # an abort wins over whatever the work came to
     if isinstance(failure, FailureError):
         raise Ended(steps.error_of(failure))

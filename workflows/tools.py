@@ -19,22 +19,24 @@ from outlast.contracts.steps import (
     TOOL,
     CallRef,
     Collect,
+    Dispatch,
     Invoke,
     Record,
     RunRef,
     Settle,
     claim_key,
 )
-from outlast.policy.advice import duration
+from outlast.policy.advice import duration, unknown_outcome
 from outlast.workflows import steps
 from outlast.workflows.active_run import ActiveRun, Ended
 from outlast.workflows.child import result_of
+from outlast.workflows.dispatch import dispatch
 from outlast.workflows.inbox import Inbox
 
 
 async def run_tools(run: ActiveRun, inbox: Inbox, calls: Sequence[CallRef]) -> None:
     """Neighbouring idempotent calls run side by side, and the others in order."""
-    for together, group in groupby(calls, key=lambda call: call.idempotent and not call.needs_approval):
+    for together, group in groupby(calls, key=lambda call: call.idempotent and _is_plain(call)):
         if together:
             for outcome in await asyncio.gather(
                 *(_invoke(run, call) for call in group), return_exceptions=True
@@ -44,12 +46,12 @@ async def run_tools(run: ActiveRun, inbox: Inbox, calls: Sequence[CallRef]) -> N
                 run.wrote()
         else:
             for call in group:
-                await (
-                    _invoke(run, call)
-                    if call.kind == "tool" and not call.needs_approval
-                    else _pause(run, inbox, call)
-                )
+                await (_invoke(run, call) if _is_plain(call) else _pause(run, inbox, call))
                 run.wrote()
+
+
+def _is_plain(call: CallRef) -> bool:
+    return call.kind == "tool" and not call.needs_approval
 
 
 async def _invoke(run: ActiveRun, call: CallRef, *, screened: bool = False) -> None:
@@ -65,12 +67,12 @@ async def _invoke(run: ActiveRun, call: CallRef, *, screened: bool = False) -> N
 
 
 async def _pause(run: ActiveRun, inbox: Inbox, call: CallRef) -> None:
-    """For a call that waits on a person, the caller or a sub-agent, and holds no slot meanwhile."""
+    """For a call that waits on a person, the caller, a sub-agent or a worker. It holds no slot meanwhile."""
     plan = run.plan
     screened = await run.local(SCREEN, Invoke(run=run.ref, call=call), f"check {call.name}")
     if not (pending := screened.pending):
         return None
-    if call.needs_approval:
+    if call.needs_approval and not screened.waived:
         verdict = await inbox.wait_for(run, pending, plan.approval_timeout_s)
         if verdict is None:
             late = f"The call was not run: nobody approved it within {duration(plan.approval_timeout_s)}."
@@ -82,6 +84,8 @@ async def _pause(run: ActiveRun, inbox: Inbox, call: CallRef) -> None:
             await run.local(RECORD, claim, f"{call.name}: approved")
     if screened.task:
         return await _delegate(run, call, screened.task)
+    if screened.dispatch:
+        return await _dispatch(run, call, screened.dispatch)
     if call.kind == "tool":
         return await _invoke(run, call, screened=True)
     run.note(replay_invalid=True)
@@ -92,12 +96,25 @@ async def _pause(run: ActiveRun, inbox: Inbox, call: CallRef) -> None:
 
 
 async def _settle(
-    run: ActiveRun, call: CallRef, result: object, summary: str, *, is_error: bool = True
+    run: ActiveRun, call: CallRef, result: object, summary: str, *, is_error: bool = True, ran: bool = False
 ) -> None:
     # Stored even after an abort: the caller was told that its result was taken.
     await steps.local(
-        SETTLE, Settle(run=run.ref, call=call, result=result, is_error=is_error), f"{call.name}: {summary}"
+        SETTLE,
+        Settle(run=run.ref, call=call, result=result, is_error=is_error, ran=ran),
+        f"{call.name}: {summary}",
     )
+
+
+async def _dispatch(run: ActiveRun, call: CallRef, target: Dispatch) -> None:
+    had_side_effects = run.risk(not call.idempotent)
+    done = await dispatch(run, call, target)
+    had_side_effects(done.ran and not call.idempotent)
+    await _settle(
+        run, call, done.text, "failed" if done.is_error else "done", is_error=done.is_error, ran=done.ran
+    )
+    if done.is_unknown and target.fails_if_unknown:
+        raise Ended(unknown_outcome(call.name, call.id))
 
 
 async def _delegate(run: ActiveRun, call: CallRef, task: Request) -> None:

@@ -181,7 +181,7 @@ class CallRef(Model):
     index: int
     id: str
     name: str
-    kind: Literal["tool", "client", "delegate"] = "tool"
+    kind: Annotated[Literal["tool", "client", "delegate", "temporal"], Open] = "tool"
     needs_approval: bool = False
     idempotent: bool = False
     timeout_s: float = 300
@@ -309,18 +309,33 @@ class Invoked(Model):
     """Ends the run."""
 
 
+class Dispatch(Model):
+    """A call of the user's own activity or workflow."""
+
+    kind: Literal["activity", "workflow"]
+    name: str
+    task_queue: str
+    arguments: list[Any] = Field(default_factory=list)
+    timeout_s: float | None = None
+    fails_if_unknown: bool = False
+
+
 class Screened(Stored):
     """Empty when the call was refused, and has its result."""
 
     pending: PendingCall | None = None
     task: Request | None = None
     """For a sub-agent."""
+    dispatch: Dispatch | None = None
+    waived: bool = False
+    """The tool's own `approve` finds that this call needs no approval."""
 
 
 class Settle(OfRun):
     call: CallRef
     result: Any
     is_error: bool = False
+    ran: bool = False
 
 
 class Collect(OfRun):

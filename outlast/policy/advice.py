@@ -1,6 +1,11 @@
 """The words that errors and decisions use for people."""
 
-from outlast.contracts.result import Reason
+from outlast.contracts.result import Error, Reason
+
+UNKNOWN_OUTCOME = (
+    "The outcome of this call is unknown: it was started and then interrupted, so it may have taken "
+    "effect in whole or in part. Check before you repeat it."
+)
 
 ADVICE: dict[Reason, str] = {
     "auth": "Replace the key; `outlast keys list` shows each key's state.",
@@ -27,3 +32,9 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s" if seconds >= 10 or not seconds % 1 else f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def unknown_outcome(name: str, id: str) -> Error:
+    """Ends a run whose tool has `if_unknown="fail"`."""
+    lost = f"The worker that ran {name} ({id}) was lost. Check whether the call took effect."
+    return Error(reason="tool_outcome_unknown", message=lost)

@@ -28,6 +28,8 @@ class Offered(Model):
     how: CallRef
     """The template for its calls."""
     fails_if_unknown: bool = False
+    may_waive_approval: bool = False
+    """Its own `approve` function says which calls need one."""
 
 
 class Setup(Stored):

@@ -16,6 +16,7 @@ from outlast.contracts.result import Error, Result
 from outlast.contracts.steps import RunRef, claim_key
 from outlast.contracts.transcript import Body, Note, Prompt, Reply, ToolResult
 from outlast.errors import ConfigError, StoreError
+from outlast.policy.advice import UNKNOWN_OUTCOME
 from outlast.store.database import Database, Work, insert
 from outlast.store.owners import check_owner
 from outlast.store.sessions import create_session
@@ -26,10 +27,6 @@ M = TypeVar("M", bound=BaseModel)
 
 TERMINATED = Error(
     reason="terminated", message="The workflow was terminated. `outlast retry` goes on from where it stopped."
-)
-UNKNOWN_OUTCOME = (
-    "The outcome of this call is unknown: it was started and then interrupted, so it may have taken "
-    "effect in whole or in part. Check before you repeat it."
 )
 _NOT_RUN = "This call was not run, because the turn ended first."
 _REWOUND = Note(

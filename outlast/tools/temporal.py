@@ -1,0 +1,82 @@
+"""Makes a tool from the user's own Temporal activity or workflow. The run's workflow calls it."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn, TypedDict, Unpack
+
+from pydantic_core import to_jsonable_python
+from temporalio import activity, workflow
+
+from outlast.contracts.request import ToolSpec
+from outlast.contracts.steps import Dispatch
+from outlast.tools.contract import Approval, Tool, ToolContext, ToolError
+from outlast.tools.functions import Signature, checked_options
+
+CHANGED = "This tool was changed while the run was open, so it cannot be called in this run."
+
+
+class ToolOptions(TypedDict, total=False):
+    """As for `@tool`."""
+
+    idempotent: bool
+    timeout: float | str | None
+    if_unknown: Literal["tell_model", "fail"]
+    approve: Approval
+
+
+@dataclass(frozen=True)
+class TemporalTool(Tool):
+    target: Dispatch = field(kw_only=True)
+    signature: Signature = field(kw_only=True)
+
+    def dispatch(self, arguments: Mapping[str, Any], usual_timeout_s: float) -> Dispatch:
+        """A workflow may well take days, so the agent's `timeouts.tool` bounds only an activity."""
+        return self.target.but(
+            arguments=to_jsonable_python(list(self.signature.typed(arguments).values())),
+            timeout_s=usual_timeout_s if self.target.kind == "activity" else self.timeout_s,
+            fails_if_unknown=self.if_unknown == "fail",
+        )
+
+
+def activity_tool(
+    function: Callable[..., Any], *, task_queue: str, name: str | None = None, **options: Unpack[ToolOptions]
+) -> Tool:
+    """An `@activity.defn` function as a tool. A worker of yours serves it on `task_queue`.
+
+    It is tried once, unless it is `idempotent`.
+    """
+    definition = activity._Definition.from_callable(function)
+    if not (definition and definition.name):
+        raise TypeError(
+            f"activity_tool takes a function that has @activity.defn and a name, not {function!r}"
+        )
+    target = Dispatch(kind="activity", name=definition.name, task_queue=task_queue)
+    return _tool(function, target, name or function.__name__, None, options)
+
+
+def workflow_tool(
+    run: Callable[..., Any], *, task_queue: str, name: str | None = None, **options: Unpack[ToolOptions]
+) -> Tool:
+    """A workflow as a tool, given as `Class.run`. It runs as the run's child, and is aborted with it."""
+    definition = workflow._Definition.from_run_fn(run)
+    if not (definition and definition.name):
+        raise TypeError(f"workflow_tool takes the @workflow.run method, as in Ship.run, not {run!r}")
+    target = Dispatch(kind="workflow", name=definition.name, task_queue=task_queue)
+    return _tool(run, target, name or definition.cls.__name__, definition.cls.__doc__, options)
+
+
+def _tool(
+    function: Callable[..., Any], target: Dispatch, name: str, fallback: str | None, options: ToolOptions
+) -> TemporalTool:
+    parameters = list(inspect.signature(function).parameters)
+    signature = Signature(function, skip_self=parameters[:1] == ["self"])
+    if signature.context_parameters:
+        raise TypeError(f"tool {name}: a ToolContext cannot be sent through Temporal; use @tool for that")
+    description = signature.description or inspect.cleandoc(fallback or "")
+    spec = ToolSpec(name=name, description=description, parameters=signature.schema)
+    return TemporalTool(spec, _not_here, **checked_options(**options), target=target, signature=signature)
+
+
+async def _not_here(arguments: dict[str, Any], context: ToolContext) -> NoReturn:
+    raise ToolError(CHANGED)
