@@ -63,7 +63,7 @@ def workflow_tool(
     if not (definition and definition.name):
         raise TypeError(f"workflow_tool takes the @workflow.run method, as in Ship.run, not {run!r}")
     target = Dispatch(kind="workflow", name=definition.name, task_queue=task_queue)
-    return _tool(run, target, name or definition.cls.__name__, definition.cls.__doc__, options)
+    return _tool(definition.run_fn, target, name or definition.cls.__name__, definition.cls.__doc__, options)
 
 
 def _tool(

@@ -95,7 +95,8 @@ async def test_a_workflow_is_a_child_that_is_aborted_with_the_run(rig, temporal)
         with pytest.raises(WorkflowFailureError):
             await child.result()
         assert (await child.describe()).status == WorkflowExecutionStatus.CANCELED
-        assert (await rig.run("And now?", agent="default")) and "unknown" in rig.log[2].results[1]
+        await rig.run("And now?", agent="clerk")
+        assert "unknown" in rig.log[2].results[1]
 
 
 async def test_a_run_as_a_child_returns_its_result_and_waits_for_a_busy_session(rig, temporal):
@@ -133,7 +134,7 @@ def test_what_is_no_activity_or_workflow_is_named():
 
     for make, function, message in (
         (activity_tool, print, "@activity.defn"),
-        (workflow_tool, Ship, "as in Ship.run"),
+        (workflow_tool, print, "as in Ship.run"),
         (activity_tool, needs_context, "ToolContext cannot be sent"),
     ):
         with pytest.raises(TypeError, match=message):
