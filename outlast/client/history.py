@@ -79,6 +79,8 @@ class History:
         self._open: dict[Hashable, tuple[int, _Spans]] = {}
         self._screened: PendingCall | None = None
         """The call that has been checked, and has neither begun nor got its result."""
+        self._original: str | None = None
+        """If this execution only repeats a result: the one that has the steps."""
         self._foreign: set[Hashable] = set()
         self._arguments: dict[str, dict[str, Any]] = {}
         self._deadline_is_next = False
@@ -106,6 +108,9 @@ class History:
             with suppress(ValidationError):  # a step that only a newer client can show
                 await self._take(kind, event, details)
             self._last_read = event.event_id
+            if (original := self._original) and await describe(self._temporal, self._workflow_id, original):
+                self.execution, self.started_at, self._original = original, None, None
+                return True
         return False
 
     async def _other_execution(self, kind: str, details: Any) -> str | None:
@@ -224,7 +229,9 @@ class History:
     async def _marked(self, name: str, result: Iterable[Payload], event: HistoryEvent) -> None:
         match name:
             case steps.PREPARE.name:
-                if plan := steps.Prepared.model_validate(await self._value(result)).plan:
+                prepared = steps.Prepared.model_validate(await self._value(result))
+                self._original = prepared.ended_in
+                if plan := prepared.plan:
                     self._planned(plan)
                     self.resumes = plan.resumes or self.resumes
                     self._add(events.Began(routes=plan.routes, selection=plan.selection))

@@ -74,7 +74,10 @@ async def test_an_id_that_only_the_worker_still_knows_is_one_run_and_interrupts_
     assert [each.page_size for each in listed] == [1]
     release.set()
     assert await outcomes([first]) == ["first"]
-    assert await rig.run("old once more", id="a") == old and len(rig.log) == 3
+    repeat = await rig.start("old once more", id="a")
+    assert await repeat.result() == old and len(rig.log) == 3
+    timeline = await repeat.timeline()
+    assert (timeline.prompt, timeline.steps[-1].outcome) == ("old", "answer")
 
 
 async def test_a_queues_cancellation_spares_what_is_sent_after_it(rig):
