@@ -8,6 +8,7 @@ import pytest
 from outlast import InvalidRequest
 from outlast.activities import admission
 from outlast.plugin import Budget, Deny, Plugin, Tenant
+from outlast.testing import environment
 from tests.support.provider import BAD_KEY, OUTAGE, Say, call, in_turn, overflow
 from tests.support.rig import KEYS, until
 
@@ -301,3 +302,11 @@ async def test_a_window_stated_for_one_tenants_key_shrinks_no_others(rig):
     assert outcome(await rig.run("word " * 4000, tenant="acme")) == "context_overflow"
     other = await rig.run("word " * 4000, session=elsewhere(rig, "b"), tenant="globex")
     assert (outcome(other), other.failures) == ("completed", [])
+
+
+async def test_the_test_kit_has_tenants_without_their_keys(rig):
+    acme = {"keys": {"test": [{"env": "NOT_SET"}]}, "budget": {"cost": 0.000001, "per": "day"}}
+    kit = environment(rig.client.temporal, config={"tenants": {"acme": acme}}, replies=["Done."])
+    async with kit as test:
+        first, second = [await test.client.run("Hi", session=rig.session, tenant="acme") for _ in range(2)]
+    assert (first.profile, outcome(second)) == ("test:1@acme", "limit_reached")
