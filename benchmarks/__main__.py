@@ -2,45 +2,40 @@
 
 import asyncio
 import os
-import subprocess
-import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
-from benchmarks.measures import MEASURES, Bench
+from benchmarks import fleets, measures, sandbox, tenants
+from benchmarks.bench import CONFIG, Bench, start_rival
 from benchmarks.provider import Provider
 from outlast import Client
 from outlast.local import embedded
 from outlast.local.state import State
 from tests.conftest import pytest_configure as forget_the_environment
 
-CONFIG = """
-plugins = ["benchmarks.tool"]
-[agents.default]
-model = "bench/large"
-tools = ["fill"]
-[providers.bench]
-base_url = "{url}"
-models.large.context_window = 1000000
-"""
+MEASURES = {
+    each.__name__: each
+    for each in (
+        *(measures.step, measures.one_call, measures.throughput, measures.cpu),
+        *(measures.long_conversation, measures.stored_messages, measures.history),
+        *(measures.open_streams, measures.command_line, sandbox.sandbox, measures.long_run),
+        *(tenants.fairness, tenants.many_tenants),
+        *(fleets.actions, fleets.pacing, fleets.outage, fleets.sessions),
+    )
+}
 
 
 async def measure(names, home, stack):
     provider = Provider()
     async with provider.serving() as url:
-        (home / "outlast.toml").write_text(CONFIG.format(url=url))
+        (home / "outlast.toml").write_text(CONFIG.format(url=url, top="", more=""))
         stack.callback(embedded.down)
         address = embedded.ensure_up().address
-        environment = os.environ | {"TEMPORAL_ADDRESS": address, "BENCHMARK_URL": url}
         pids = {name: service.process.pid for name, service in State.load().services.items()}
-        for module in ("peer", "floor"):
-            command = [sys.executable, "-c", f"from benchmarks.{module} import main; main()"]
-            process = subprocess.Popen(command, env=environment)  # noqa: ASYNC220
-            stack.callback(process.kill)
-            pids[module] = process.pid
+        pids |= {module: start_rival(module, address, url, stack) for module in ("peer", "floor")}
         bench = Bench(await Client.connect(address), provider, pids, f"sqlite:///{home / 'outlast.db'}")
         await asyncio.gather(bench.outlast(10), bench.peer(10), bench.floor(10, "floor-tools"))  # warm-up
 

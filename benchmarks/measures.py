@@ -6,53 +6,14 @@ import sys
 import time
 import uuid
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-import psutil
-
-from benchmarks.sandbox import sandbox
 from outlast.contracts.steps import RunRef
 from outlast.contracts.transcript import Prompt, Summary
 from outlast.store import Store
 
 ROUNDS = 5
-
-
-class Bench:
-    def __init__(self, client, provider, pids, store_url):
-        self.client, self.provider, self.store_url = client, provider, store_url
-        self.processes = {name: psutil.Process(pid) for name, pid in pids.items()}
-
-    async def outlast(self, steps, size=10, job=None, **options):
-        """Returns the job's name."""
-        job = job or uuid.uuid4().hex
-        result = await self.client.run(f"JOB {job} {steps} {size}", session=job, **options)
-        assert result.status == "completed" and not result.failures, result
-        return job
-
-    async def peer(self, steps, size=10):
-        job = uuid.uuid4().hex
-        await self.client.temporal.execute_workflow(
-            "Peer", f"JOB {job} {steps} {size}", id=f"session:{job}", task_queue="peer"
-        )
-        return job
-
-    async def floor(self, steps, second_queue):
-        job = uuid.uuid4().hex
-        self.provider.arrivals[job] = await self.client.temporal.execute_workflow(
-            "Floor", args=[steps, second_queue], id=job, task_queue="floor"
-        )
-        return job
-
-    def step_ms(self, job, part=slice(5, None)):
-        return 1000 * median(after - before for before, after in pairwise(self.provider.arrivals[job][part]))
-
-    async def history_bytes(self, job):
-        return (
-            await self.client.temporal.get_workflow_handle(f"session:{job}").describe()
-        ).raw_info.history_size_bytes
 
 
 async def medians(*measures, rounds=ROUNDS):
@@ -198,21 +159,3 @@ async def long_run(bench):
     took = await seconds(bench.outlast(2000, max_steps=2001, job=(job := uuid.uuid4().hex)))
     repeated = len(bench.provider.arrivals[job]) - 2001
     yield "a run of 2,000 steps: calls repeated", f"{repeated}, in {took:.0f} s", repeated, "<=", 0
-
-
-MEASURES = {
-    each.__name__: each
-    for each in (
-        step,
-        one_call,
-        throughput,
-        cpu,
-        long_conversation,
-        stored_messages,
-        history,
-        open_streams,
-        command_line,
-        sandbox,
-        long_run,
-    )
-}

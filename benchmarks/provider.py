@@ -1,4 +1,4 @@
-"""A provider that answers at once. The prompt `NAME STEPS SIZE` asks for STEPS calls of `fill(SIZE)`."""
+"""A provider that answers at once. The prompt `NAME STEPS SIZE` asks for STEPS calls of `fill(SIZE, n)`."""
 
 import asyncio
 import json
@@ -18,6 +18,10 @@ class Provider:
         """When each request of a job came in."""
         self.hold = None
         """While this is an event that is not set, streams stay open and drip."""
+        self.silence_s = 0
+        """Before each answer."""
+        self.refuse = lambda: None
+        """Returns the response to a request that is not to be answered."""
         self._steps = Counter()
 
     @asynccontextmanager
@@ -27,8 +31,9 @@ class Provider:
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
         try:
-            yield f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
+            yield self.url
         finally:
             await runner.cleanup()
 
@@ -37,10 +42,13 @@ class Provider:
         body = await request.read()
         job, steps, size = (each.decode() for each in _PROMPT.match(body, body.rfind(b"JOB ")).groups())
         self.arrivals[job].append(time.perf_counter())
+        if (refusal := self.refuse()) is not None:
+            return refusal
+        await asyncio.sleep(self.silence_s)
         self._steps[job] += 1
         message, finish = {"role": "assistant", "content": "Done."}, "stop"
         if self._steps[job] <= int(steps):
-            function = {"name": "fill", "arguments": json.dumps({"size": int(size)})}
+            function = {"name": "fill", "arguments": json.dumps({"size": int(size), "row": self._steps[job]})}
             call = {"index": 0, "id": f"call_{self._steps[job]}", "type": "function", "function": function}
             message, finish = {"role": "assistant", "tool_calls": [call]}, "tool_calls"
         usage = {

@@ -3,9 +3,9 @@
 from outlast.plugin import Plugin, tool
 
 
-async def fill(size: int) -> str:
+async def fill(size: int, row: int) -> str:
     """Returns text of the given size."""
-    return ("some row " * size)[:size]
+    return (f"row {row} " * size)[:size]
 
 
 plugin = Plugin("benchmark")
