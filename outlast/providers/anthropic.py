@@ -42,11 +42,14 @@ def render(call: Call) -> Rendered:
     if has_words(call.system):
         body["system"] = [{"type": "text", "text": call.system}]
     if call.tools:
+        # Otherwise an argument is held back until it is whole, and a long one looks like a stall.
+        is_eager = _version(call) >= (4, 0) and not call.has(Switch.NO_BETA_FEATURES)
         body["tools"] = [
             {
                 "name": tool.name,
                 "description": tool.description,
                 "input_schema": {"type": "object"} | tool.parameters,
+                **({"eager_input_streaming": True} if is_eager else {}),
             }
             for tool in call.tools
         ]

@@ -57,7 +57,7 @@ _QUOTED = re.compile(r"""(?<![\w\\])(?:'(?:[^']|(?<=\w)'(?=\w))*'|"(?:[^"\\]|\\.
 _NAMES_A_MESSAGE = re.compile(r"""(?:(?:message|msg|error|code|type|status|detail)\\?['"]: ?|\bb)$""")
 _PARAMETER = re.compile(
     r"[\w.\[\]]*(reasoning|thinking|thought|effort|tokens|temperature|stream_options|cache_control|cache_key"
-    r"|signature|image|encrypted|budget_|output_config|tool_use|tool_result|tool_call"
+    r"|signature|image|encrypted|budget_|eager_input|output_config|tool_use|tool_result|tool_call"
     r"|response_?format|json_schema|text\.format|response_?mime|response_?(json_?)?schema)[\w.\[\]]*"
     r"|tools\[\d[\w.\[\]]*|contents\[[\w.\[\]]*function_(call|response)"
     r"|(messages|input)[\w.\[\]]*(content|output|text)|\d+|adaptive|enabled|disabled|system|user|tool|inputs|include"

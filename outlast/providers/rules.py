@@ -312,7 +312,7 @@ _SETTINGS = (
     ),
     _reworded(Switch.NO_TEMPERATURE, any_of("temperature")),
     _reworded(Switch.NO_STREAM_OPTIONS, any_of("stream options", "include usage")),
-    _reworded(Switch.NO_BETA_FEATURES, any_of("invalid beta flag", "anthropic beta")),
+    _reworded(Switch.NO_BETA_FEATURES, any_of("invalid beta flag", "anthropic beta", "eager input")),
     _reworded(Switch.NO_CACHE_HINTS, any_of("cache (control|point)", "prompt cach(e key|ing)")),
     _reworded(Switch.NO_SYSTEM_ROLE, all_of("system role|developer instruction|support system", _UNWANTED)),
     _malformed(any_of(f"{_CAP} must be greater than thinking"), "output_cap"),

@@ -107,7 +107,14 @@ def anthropic_arguments() -> Json:
             {"role": "assistant", "content": [{"type": "text", "text": REMARK}, call]},
             {"role": "user", "content": [result]},
         ],
-        "tools": [{"name": TOOL.name, "description": TOOL.description, "input_schema": PARAMETERS}],
+        "tools": [
+            {
+                "name": TOOL.name,
+                "description": TOOL.description,
+                "input_schema": PARAMETERS,
+                "eager_input_streaming": True,
+            }
+        ],
         "thinking": {"type": "adaptive", "display": "summarized"},
         "output_config": {"effort": "low", "format": {"type": "json_schema", "schema": SCHEMA}},
         "max_tokens": CAP,

@@ -340,6 +340,11 @@ def test_output_cap(message: str) -> None:
         ),
         ("Encrypted content is not supported with this model.", "switch", "no_encrypted_reasoning"),
         ("system.0.cache_control: Extra inputs are not permitted", "switch", "no_cache_hints"),
+        (
+            "tools.0.custom.eager_input_streaming: Extra inputs are not permitted",
+            "switch",
+            "no_beta_features",
+        ),
         ("Developer instruction is not enabled for models/small", "switch", "no_system_role"),
         ("messages.1.content.0: Invalid `signature` in `thinking` block", "rejected", "reasoning"),
         ("The encrypted content for item rs_1 could not be verified.", "rejected", "reasoning"),

@@ -97,6 +97,15 @@ def test_cache_marks_cover_the_system_prompt_and_the_last_two_requests() -> None
     assert "cache_control" not in json.dumps(body_of(call_to("anthropic", *history)))
 
 
+def test_claude_streams_long_arguments_unless_its_gateway_objects() -> None:
+    def is_eager(**settings: Any) -> bool:
+        return "eager_input_streaming" in body_of(call_to("anthropic", **settings))["tools"][0]
+
+    assert is_eager(model="claude-sonnet-5-5")
+    assert not is_eager(model="claude-sonnet-5-5", switches=["no_beta_features"])
+    assert not is_eager(model="large")
+
+
 def test_budget_thinking_pauses_for_a_tool_turn_that_began_without_it() -> None:
     def mode(*history: Any) -> str:
         return str(body_of(call_to("anthropic", ASK, *history, thinking="high"))["thinking"]["type"])
