@@ -5,6 +5,7 @@ import pytest
 from outlast.config import load_config
 from outlast.contracts.result import Usage
 from outlast.errors import ConfigError
+from outlast.local import environment
 from outlast.providers import catalogue
 from outlast.providers.base import ProviderError
 from tests.clouds.support import KEY
@@ -227,3 +228,15 @@ def test_a_cloud_has_its_own_prices_under_any_name(cloud):
     assert cost("paris", ARN) > cost("anthropic", "claude-sonnet-5-5")  # a region's own price
     assert cost("azure", "prod") == cost("azure", "gpt-4.1") > 0
     assert catalogue.context_window("azure", providers["azure"], "prod") >= 1_000_000
+
+
+def test_the_embedded_worker_follows_a_clouds_variables_only_if_it_is_used(cloud):
+    assert "AWS_PROFILE" not in environment.variables_of(load_config())
+    cloud.configure('agents.default.model = "bedrock/x"')
+    assert "AWS_PROFILE" in environment.variables_of(load_config())
+
+
+def test_the_embedded_worker_never_mixes_two_logins():
+    held = {"AWS_ACCESS_KEY_ID": "a", "AWS_SESSION_TOKEN": "b", "AWS_REGION": "eu-west-1"}
+    assert environment.merged(held, {"AWS_REGION": "eu-west-1"}) == held
+    assert environment.merged(held, {"AWS_PROFILE": "other"}) == {"AWS_PROFILE": "other"}
