@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     )
     from outlast.tools.contract import ToolContext, ToolError
     from outlast.tools.functions import tool
+    from outlast.tools.temporal import activity_tool, workflow_tool
     from outlast.worker.agent import Agent
     from outlast.worker.worker import Worker
     from outlast.workflows.child import run_as_child
@@ -47,9 +48,11 @@ __all__ = [
     "ToolSpec",
     "Usage",
     "Worker",
+    "activity_tool",
     "events",
     "run_as_child",
     "tool",
+    "workflow_tool",
 ]
 
 # Each name is imported at its first use, so that a command or a workflow does not load the whole worker.
@@ -60,6 +63,7 @@ _HOMES = {
     "errors": "ConfigError InvalidRequest NotFound OutlastError SessionBusy StoreError TemporalUnreachable",
     "tools.contract": "ToolContext ToolError",
     "tools.functions": "tool",
+    "tools.temporal": "activity_tool workflow_tool",
     "worker.agent": "Agent",
     "worker.worker": "Worker",
     "workflows.child": "run_as_child",
