@@ -8,13 +8,14 @@ import asyncio
 import sys
 from collections import Counter
 
-from outlast import Client
+from outlast import Worker
 
 
 async def main(prompts: list[str]) -> int:
-    client = await Client.connect()
-    # Each prompt gets a fresh session. In lane `cron`, the batch gives way to people's own runs.
-    results = await asyncio.gather(*(client.run(prompt, lane="cron", patience="1h") for prompt in prompts))
+    async with Worker() as worker:
+        # Each prompt gets a fresh session. In lane `cron`, the batch gives way to people's own runs.
+        runs = (worker.client.run(prompt, lane="cron", patience="1h") for prompt in prompts)
+        results = await asyncio.gather(*runs)
 
     for result in results:
         print(f"FAILED: {result.error.message}" if result.error else " ".join(result.text.split()))

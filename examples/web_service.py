@@ -1,4 +1,4 @@
-"""A web service that starts, streams and aborts runs.
+"""A web service that starts, streams and aborts runs, with its worker inside.
 
 It keeps no state, so any copy of it can serve any run, also after a restart. It has no authentication,
 so it listens on loopback only.
@@ -49,8 +49,9 @@ async def refuse(request: Request, error: Exception) -> Response:
 
 
 @asynccontextmanager
-async def connected(app: Starlette) -> AsyncIterator[dict[str, outlast.Client]]:
-    yield {"outlast": await outlast.Client.connect()}
+async def working(app: Starlette) -> AsyncIterator[dict[str, outlast.Client]]:
+    async with outlast.Worker() as worker:
+        yield {"outlast": worker.client}
 
 
 app = Starlette(
@@ -60,7 +61,7 @@ app = Starlette(
         Route("/runs/{run}", abort, methods=["DELETE"]),
     ],
     exception_handlers={outlast.OutlastError: refuse},
-    lifespan=connected,
+    lifespan=working,
 )
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from outlast.config.loading import NO_MODEL, ConfigFile
 from outlast.config.schema import Config
 from outlast.errors import ConfigError
-from outlast.secrets.redaction import redact
 
 Objections = dict[str, str]
 """What would fail each run of an agent, by the agent's name."""
@@ -19,10 +18,16 @@ class LastGoodConfig(ConfigFile):
 
     fault: str | None = None
     """What is wrong with the file, while an earlier config stands in for it."""
-    objections: Callable[[Config], Objections | None] | None = None
-    """Finds the mistakes that the schema cannot. None from it means that it cannot tell yet."""
+    _objections: Callable[[Config], Objections | None] | None = None
+    _redact: Callable[[str], str] = str
     _good: Config | None = None
     _had_text = False
+
+    def judge_by(
+        self, objections: Callable[[Config], Objections | None], redact: Callable[[str], str]
+    ) -> None:
+        """`objections` finds the mistakes that the schema cannot, or returns None if it cannot tell yet."""
+        self._objections, self._redact = objections, redact
 
     def read(self) -> Config:
         try:
@@ -32,7 +37,7 @@ class LastGoodConfig(ConfigFile):
         except ConfigError as error:
             if self._good is None:
                 raise
-            if (fault := redact(str(error))) != self.fault:
+            if (fault := self._redact(str(error))) != self.fault:
                 self.fault = fault
                 log.error(*self.warnings)
             return self._good
@@ -50,11 +55,11 @@ class LastGoodConfig(ConfigFile):
         """Raises for a change that breaks an agent which worked. False if that cannot be told yet."""
         if not any(agent.model for agent in config.agents.values()):
             raise ConfigError(NO_MODEL)
-        if self._good is None or self.objections is None:
+        if self._good is None or self._objections is None:
             return True
-        if (now := self.objections(config)) is None:
+        if (now := self._objections(config)) is None:
             return False
-        worked = self._good.agents.keys() - (self.objections(self._good) or {}).keys()
+        worked = self._good.agents.keys() - (self._objections(self._good) or {}).keys()
         if broken := sorted(worked & now.keys()):
             raise ConfigError(f"{self.path}: agents.{broken[0]}: {now[broken[0]]}")
         return True

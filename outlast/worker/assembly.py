@@ -43,6 +43,7 @@ from outlast.plugins.placement import Placement
 from outlast.plugins.registration import Plugin
 from outlast.providers import catalogue, transport
 from outlast.secrets.keys import Keys
+from outlast.secrets.redaction import redact
 from outlast.store import Store, store_url
 from outlast.telemetry import settings as telemetry
 from outlast.tools.toolbox import Toolbox
@@ -162,7 +163,7 @@ async def open_services(parts: Parts) -> AsyncIterator[Services]:
         await plugins.start(parts.plugins, config.plugins)
         services = Services(parts.config_file, store, http, Keys(slow), harnesses, toolbox, plugins)
         services.skips_waits = parts.for_a_test
-        parts.config_file.objections = partial(objections, services)
+        parts.config_file.judge_by(partial(objections, services), redact)
         await services.config()
         for name in parts.config_file.agents_in_code:  # a mistake in the file's agents fails only their runs
             toolbox.check_known([*config.agents[name].tools, *config.agents[name].approve], config.mcp)

@@ -37,7 +37,7 @@ async def finished(*arguments, stdin=""):
 
 
 async def test_a_batch_of_100_gets_through_rate_limited_keys(rig):
-    await rig.serve(keys=3)
+    rig.configure(keys=3)
     served, free_at = {}, {}
 
     @rig.script
@@ -58,7 +58,6 @@ async def test_a_batch_of_100_gets_through_rate_limited_keys(rig):
 
 
 async def test_a_users_workflow_calls_a_run_as_its_child(rig):
-    await rig.serve()
     rig.script(in_turn('{"team": "billing"}', BAD_KEY))
     ran = await finished(EXAMPLES / "parent_workflow.py", "I was charged twice.")
     assert ran.out == "Send it to billing.\n", ran.err
@@ -66,7 +65,6 @@ async def test_a_users_workflow_calls_a_run_as_its_child(rig):
 
 
 async def test_the_parent_learns_why_a_run_failed_also_with_outlast_inside_its_sandbox(rig, tmp_path):
-    await rig.serve()
     rig.script(lambda _: BAD_KEY)
     source = (EXAMPLES / "parent_workflow.py").read_text()
     passing = "with workflow.unsafe.imports_passed_through():\n    import outlast"
@@ -77,7 +75,6 @@ async def test_the_parent_learns_why_a_run_failed_also_with_outlast_inside_its_s
 
 
 async def test_the_web_service_starts_streams_and_aborts(rig):
-    await rig.serve()
     rig.script(in_turn("Hello there.", Say("Once upon", then="hang")))
     port = free_port()
     web = httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from outlast import Agent, Worker
 from outlast.errors import ConfigError
 from outlast.local import embedded, server, startup
 from outlast.local.errors import StartError
@@ -19,6 +20,7 @@ from outlast.local.loopback import HOST, answers
 from outlast.local.process import Process
 from outlast.local.state import Role, Service, State
 from tests.local.conftest import ROOT
+from tests.support.provider import Provider
 
 CONFIG = """
 agents.default.model = "work/large"
@@ -220,3 +222,22 @@ def test_a_home_that_cannot_be_made_is_named(config: Path, monkeypatch: pytest.M
     monkeypatch.setenv("OUTLAST_HOME", str(config))
     with pytest.raises(StartError, match="set OUTLAST_HOME to another folder"):
         embedded.ensure_up()
+
+
+async def test_a_programs_own_worker_starts_only_the_server_and_shares_no_task_queue() -> None:
+    async with Provider() as provider:
+        agents, config = (
+            [Agent("a", model="mine/large")],
+            {"providers": {"mine": {"base_url": f"{provider.url}/mine/v1"}}},
+        )
+        async with Worker(agents=agents, config=config) as worker:
+            assert (await worker.client.run("Hello.", agent="a")).text == "Done."
+            assert list(pids()) == ["server"]
+            embedded.ensure_up()
+            assert (worker.client.task_queue, worker_has("OUTLAST_TASK_QUEUE")) == (
+                "outlast-library",
+                "outlast",
+            )
+    with pytest.raises(ConfigError, match="would take this one's runs"):
+        async with Worker(agents=agents, config=config, task_queue="outlast"):
+            pass

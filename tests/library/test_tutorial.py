@@ -1,0 +1,92 @@
+"""Follows the tutorial and the README as a reader would."""
+
+import json
+import sqlite3
+from contextlib import asynccontextmanager, closing, suppress
+
+import httpx
+import pytest
+from httpx_sse import aconnect_sse
+
+from tests.examples.test_examples import finished, python
+from tests.support.manual import write_programs
+from tests.support.provider import call, in_turn
+from tests.support.rig import until
+from tests.support.servers import free_port
+
+BOB, ANN = {"x-token": "t-bob"}, {"x-token": "t-ann"}
+
+
+@pytest.fixture(autouse=True)
+def project(rig, tmp_path, monkeypatch):
+    write_programs(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    (rig.home / "outlast.toml").unlink()
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-tutorial-1")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{rig.provider.url}/openai/v1")
+
+
+def refunds():
+    with closing(sqlite3.connect("shop.db")) as db:
+        return db.execute("SELECT order_id, cents FROM refunds").fetchall()
+
+
+async def test_the_readmes_example_answers(rig):
+    rig.script(lambda seen: seen.results[0] if seen.results else call(seen.tools[0], order="17"))
+    ran = await finished("readme.py")
+    assert "Order 17" in ran.out, ran.err
+
+
+async def test_the_script_refunds(rig):
+    rig.script(in_turn(call("refund", order="17", cents=500), "Done."))
+    ran = await finished("ask.py", "Refund 5 dollars of order 17.")
+    assert (ran.out, refunds()) == ("Done.\n", [("17", 500)]), ran.err
+
+
+async def test_its_tests_pass(monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    ran = await finished("-m", "pytest", "-p", "asyncio", "-p", "outlast.pytest_plugin")
+    assert ran.code == 0 and "4 passed" in ran.out, ran.out
+
+
+@asynccontextmanager
+async def service():
+    """Is killed at the end."""
+    port = free_port()
+
+    async def is_up():
+        with suppress(httpx.ConnectError):
+            return await web.get("/openapi.json")
+        assert process.returncode is None
+
+    async with (
+        python("-m", "uvicorn", "app:app", "--port", port) as process,
+        httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as web,
+    ):
+        await until(is_up)
+        yield web
+
+
+async def follow(web, path, last):
+    seen = {}
+    async with aconnect_sse(web, "GET", path, headers=dict(BOB)) as source:
+        async for event in source.aiter_sse():
+            seen[event.event] = seen.get(event.event, "") + json.loads(event.data)
+            if event.event == last:
+                break
+    return seen
+
+
+async def test_the_service_streams_waits_for_an_approval_and_survives_a_kill(rig):
+    rig.script(in_turn(call("refund", order="17", cents=20_000), "It is refunded."))
+    chat = f"/chats/{rig.session}"
+    async with service() as web:
+        run = f"{chat}/" + (await web.post(chat, json={"text": "Refund it."}, headers=BOB)).json()["id"]
+        approval = f"{run}/approve/" + (await follow(web, run, "pending"))["pending"]
+    assert not refunds()
+    async with service() as web:
+        assert (await web.post(approval, headers=BOB)).status_code == 403
+        assert (await web.post(approval, headers=ANN)).status_code == 204
+        seen = await follow(web, run, "finished")
+    assert (seen["text"], seen["finished"]) == ("It is refunded.", "completed")
+    assert (refunds(), len(rig.log)) == ([("17", 20_000)], 2)
