@@ -17,7 +17,7 @@ from outlast.client import Client
 from outlast.config.loading import variables
 from outlast.plugins.registration import Plugin
 from outlast.testing.config import ScriptedConfig
-from outlast.testing.model import ModelRequest, Script, ScriptedModel, ScriptedReply
+from outlast.testing.model import ModelRequest, Script, ScriptedModel
 from outlast.testing.server import Leftovers, start_server
 from outlast.worker.agent import Agent
 from outlast.worker.assembly import Parts
@@ -32,7 +32,7 @@ class Environment:
     client: Client
     requests: list[ModelRequest]
     """What the model has been sent, oldest first."""
-    replies: deque[ScriptedReply]
+    replies: deque[object]
     """What is left of a list of replies. A test may add to it."""
 
 

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -87,8 +87,8 @@ class ModelRequest:
         ]
 
 
-ScriptedReply = str | ScriptedCall | Fail | Sequence[str | ScriptedCall] | Mapping[str, Any] | BaseModel
-Script = Iterable[ScriptedReply] | Callable[[ModelRequest], ScriptedReply | Awaitable[ScriptedReply]]
+# Of `object`, since that is what a type checker makes of a list that mixes text, calls and failures.
+Script = Iterable[object] | Callable[[ModelRequest], object]
 
 
 def base_url(provider: str) -> str:
@@ -103,7 +103,7 @@ class ScriptedModel:
         self._function = script if callable(script) else None
         self._user_loop = UserLoop()
         self._call_numbers = itertools.count(1)
-        self.replies: deque[ScriptedReply] = deque(() if callable(script) else script)
+        self.replies: deque[object] = deque(() if callable(script) else script)
         self.requests: list[ModelRequest] = []
         self.broken: Future[Exception] = Future()
         """Why the script could not answer, the first time that it could not."""

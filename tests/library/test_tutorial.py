@@ -55,9 +55,9 @@ async def service():
     port = free_port()
 
     async def is_up():
+        assert process.returncode is None
         with suppress(httpx.ConnectError):
             return await web.get("/openapi.json")
-        assert process.returncode is None
 
     async with (
         python("-m", "uvicorn", "app:app", "--port", port) as process,
