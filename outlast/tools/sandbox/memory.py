@@ -66,7 +66,8 @@ def _is_over(root: Path, limit: int) -> bool:
         # Shared memory is mostly those same files, mapped.
         return sum(private for private, _ in held) + max(files, sum(shared for _, shared in held))
 
-    return total([*map(_resident, processes)]) > limit and total([*map(_its_share, processes)]) > limit
+    # The shares are taken twice, since a process that ends meanwhile has its pages counted again.
+    return all(total([*map(measure, processes)]) > limit for measure in (_resident, _its_share, _its_share))
 
 
 def _resident(process: Path) -> tuple[int, int]:
