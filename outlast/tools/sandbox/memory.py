@@ -39,7 +39,7 @@ async def outgrows(bwrap: Process, limit: int) -> bool:
                 await bwrap.wait()
                 return False
         root = root or await asyncio.to_thread(_root_of, bwrap.pid)
-        if root and await asyncio.to_thread(_is_over, root, limit):
+        if root is not None and await asyncio.to_thread(_is_over, root, limit):
             return True
 
 
