@@ -1,3 +1,4 @@
+import asyncio
 import random
 import string
 from datetime import datetime
@@ -14,6 +15,7 @@ from outlast.runs.overrides import overridden
 from outlast.secrets import redaction
 from outlast.secrets.keys import Keys
 from outlast.tenants.budgets import next_reset
+from outlast.tenants.connections import ConnectionSlots
 from outlast.tenants.directory import tenancy_of
 from outlast.tenants.tenancy import Tenancy
 from outlast.tools.workspace import workspace_for
@@ -162,3 +164,18 @@ async def test_tenants_keys_are_known_before_any_run_and_slow_ones_are_announced
         assert await keys.read(config.tenants["acme"].keys["openai"][1]) == "sk-from-a-command"
     assert len(waits) == 2
     assert "ACME" not in redaction.environment_without_keys()
+
+
+async def test_a_providers_connections_go_to_tenants_in_turn():
+    slots, served, open_now = ConnectionSlots(), [], []
+
+    async def call(tenant):
+        async with slots.taken("main", 2, tenant):
+            served.append(tenant)
+            open_now.append(tenant)
+            await asyncio.sleep(0)
+            assert len(open_now) <= 2
+            open_now.pop()
+
+    await asyncio.gather(*map(call, ["crowd"] * 100 + ["other"]))
+    assert served.index("other") == 2
