@@ -29,22 +29,30 @@ def configured(more):
 
 
 async def fairness(bench):
-    async def wait_behind_the_crowd(tenant):
-        """Seconds for one run, and how many of the crowd ended after it."""
-        jobs = [uuid.uuid4().hex for _ in range(CROWD)]
-        crowd = await asyncio.gather(
-            *(bench.client.start(f"JOB {job} 2 10", session=job, tenant="crowd") for job in jobs)
-        )
-        began = time.perf_counter()
-        await bench.outlast(2, tenant=tenant)
-        ended = time.perf_counter()
-        for run in crowd:
-            assert (await run.result()).status == "completed"
-        return ended - began, sum(bench.provider.arrivals[job][-1] > ended for job in jobs)
+    """The worker is paused until the whole crowd is queued, and behind it the two runs that are timed."""
+    starting = asyncio.Semaphore(20)
+
+    async def start(tenant):
+        async with starting:
+            job = uuid.uuid4().hex
+            return await bench.client.start(f"JOB {job} 2 10", session=job, tenant=tenant)
+
+    async def ended(run):
+        assert (await run.result()).status == "completed"
+        return time.perf_counter()
 
     with configured("[tenants.default]\n"):
-        (other, passed), (own, _) = await wait_behind_the_crowd("other"), await wait_behind_the_crowd("crowd")
-    figures = f"{other:.1f} s, ahead of {passed} of them; the same tenant's next run {own:.1f} s"
+        bench.processes["worker"].suspend()
+        try:
+            crowd = await asyncio.gather(*(start("crowd") for _ in range(CROWD)))
+            last = [await start("crowd"), await start("other")]
+        finally:
+            bench.processes["worker"].resume()
+        began = time.perf_counter()
+        own, other = (end - began for end in await asyncio.gather(*map(ended, last)))
+        for run in crowd:
+            await ended(run)
+    figures = f"{other:.1f} s, and {own:.1f} s for one more of that tenant's"
     yield f"a run behind another tenant's {CROWD:,}", figures, other / own, "<=", 0.2
 
 
