@@ -28,8 +28,9 @@ BUSY_BEAT_S = 1.5
 """The most that a busy worker stretches its beats to."""
 SNAPSHOT_CHARS = 8000
 STORE_OUTAGE_S = 300
-_NEW_OUTAGE_AFTER_S = 120
-"""While an outage lasts, each try of a step fails sooner than this after the one before."""
+_LONGEST_FAILING_TRY_S = 120
+"""A try that lasted longer than this must have had the store at first."""
+_FORGET_AFTER_S = 1800
 
 log = logging.getLogger(__name__)
 
@@ -101,13 +102,12 @@ class StoreOutages:
         self._steps: dict[object, _Failing] = {}
         """The one that failed longest ago comes first."""
 
-    def note(self, step: object, now: float) -> float:
-        """Notes a failure, and returns the seconds since the first of its outage."""
-        while (oldest := next(iter(self._steps), None)) and now - self._steps[
-            oldest
-        ].last > _NEW_OUTAGE_AFTER_S:
+    def note(self, step: object, began: float, now: float) -> float:
+        """Notes a failed try, and returns the seconds since the first failure of its outage."""
+        while self._steps and now - self._steps[oldest := next(iter(self._steps))].last > _FORGET_AFTER_S:
             del self._steps[oldest]
-        since = self._steps.pop(step, _Failing(now, now)).since
+        earlier = self._steps.pop(step, None)
+        since = earlier.since if earlier and now - began <= _LONGEST_FAILING_TRY_S else now
         self._steps[step] = _Failing(since, now)
         return now - since
 
@@ -147,7 +147,7 @@ class _Supervised(worker.ActivityInboundInterceptor):
         self._supervision = supervision
 
     async def execute_activity(self, input: worker.ExecuteActivityInput) -> Any:
-        info, beating = activity.info(), None
+        info, began, beating = activity.info(), time.monotonic(), None
         if input.args and isinstance(step := input.args[0], OfRun):
             logs.about_run(step.run)
         stream.set(text := Stream())
@@ -160,7 +160,7 @@ class _Supervised(worker.ActivityInboundInterceptor):
             raise
         except StoreError as error:
             down_s = self._supervision.outages.note(
-                (info.workflow_run_id, info.activity_id), time.monotonic()
+                (info.workflow_run_id, info.activity_id), began, time.monotonic()
             )
             failure = ApplicationError(str(error), type=error.reason, non_retryable=down_s > STORE_OUTAGE_S)
         except OutlastError as error:

@@ -37,7 +37,7 @@ class RouteTicket:
 async def main(ticket: str) -> None:
     triage = outlast.Agent("triage", instructions="Say which team should get the ticket.")
     async with outlast.Worker(agents=[triage]) as agents:
-        temporal = agents.client.temporal  # or give the worker a client of your own
+        temporal = agents.client.temporal  # or a client of your own
         async with Worker(temporal, task_queue="tickets", workflows=[RouteTicket]):
             team = await temporal.execute_workflow(
                 RouteTicket.run,

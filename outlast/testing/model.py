@@ -19,6 +19,7 @@ from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import ProviderReason
 from outlast.errors import OutlastError
 from outlast.providers.base import ProviderError
+from outlast.tools.contract import Tool
 from outlast.tools.user_code import UserLoop
 
 _ENDPOINT = "/chat/completions"
@@ -32,10 +33,8 @@ class ScriptedCall:
     name: str
     arguments: dict[str, Any]
 
-    def __init__(self, name: str, /, **arguments: Any) -> None:
-        if not isinstance(name, str):
-            raise TypeError('Call takes the name of a tool, as in Call("refund", order="17").')
-        self.name, self.arguments = name, arguments
+    def __init__(self, tool: str | Tool, /, **arguments: Any) -> None:
+        self.name, self.arguments = tool if isinstance(tool, str) else tool.spec.name, arguments
 
 
 @dataclass(frozen=True)

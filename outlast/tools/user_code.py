@@ -153,8 +153,8 @@ async def _begin(function: Callable[[], Any]) -> Any:
 
 
 def _passable(error: BaseException) -> BaseException:
-    """These would end the loop that awaits them, or cannot be set on its futures."""
-    if not isinstance(error, SystemExit | KeyboardInterrupt | StopIteration):
+    """Any other would end the loop or the step that awaits it, or cannot be set on its futures."""
+    if isinstance(error, Exception | asyncio.CancelledError) and not isinstance(error, StopIteration):
         return error
     exited = Exited(type(error).__name__)
     exited.__cause__ = error

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -70,6 +71,8 @@ WORKFLOWS = [
     Checkup,
 ]
 WATCHERS = 10_000
+# Alembic keeps a migration's state in globals, and each worker of a process has a thread of its own.
+_OPENING_A_STORE = threading.Lock()
 
 log = logging.getLogger("outlast.worker")
 
@@ -112,7 +115,7 @@ class Parts:
 @asynccontextmanager
 async def serving(parts: Parts) -> AsyncIterator[Services]:
     """Works while the block lasts, and then lets the steps that it has begun finish."""
-    client, task_queue = _own_client(parts.temporal), parts.task_queue
+    client, task_queue = with_own_payloads(parts.temporal, interceptors=False), parts.task_queue
     async with open_services(parts) as services, AsyncExitStack() as stack:
         config = services.config_file.read()
         if parts.drain_s is not None:
@@ -138,22 +141,21 @@ async def serving(parts: Parts) -> AsyncIterator[Services]:
                 chore.cancel()
 
 
-def _own_client(given: Client) -> Client:
-    """On the same connection and with the same codec, but with none of what the user's workers need."""
-    settings = given.config(active_config=True)
-    return Client(
-        given.service_client,
-        namespace=given.namespace,
-        data_converter=replace(given.data_converter, payload_converter_class=Tolerant),
-        header_codec_behavior=settings["header_codec_behavior"],
-    )
+def with_own_payloads(given: Client, *, interceptors: bool) -> Client:
+    """On the same connection and with the same codec, whatever form the user's own payloads have."""
+    settings = given.config(active_config=True)  # which its plugins have already had their say in
+    settings["plugins"] = []
+    settings["data_converter"] = replace(given.data_converter, payload_converter_class=Tolerant)
+    settings["interceptors"] = settings["interceptors"] if interceptors else []
+    return Client(**settings)
 
 
 @asynccontextmanager
 async def open_services(parts: Parts) -> AsyncIterator[Services]:
     config = parts.config_file.read()
     async with AsyncExitStack() as stack:
-        store = Store(store_url(config))
+        with _OPENING_A_STORE:
+            store = Store(store_url(config))
         stack.callback(store.close)
         http = await stack.enter_async_context(parts.new_http_client())
         harnesses, toolbox = Registry(Builtin(http)), Toolbox()

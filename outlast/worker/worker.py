@@ -88,7 +88,8 @@ class Worker:
             raise RuntimeError("This Worker is already running.")
         parts = await self._parts()
         engine = await self._stack.enter_async_context(on_own_thread(assembly.serving(parts)))
-        self._running = Client(parts.temporal, task_queue=parts.task_queue), engine
+        temporal = assembly.with_own_payloads(parts.temporal, interceptors=True)
+        self._running = Client(temporal, task_queue=parts.task_queue), engine
         return self
 
     async def __aexit__(self, *_: object) -> None:

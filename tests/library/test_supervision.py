@@ -7,6 +7,7 @@ import pytest
 from outlast.activities import supervision
 from outlast.activities.supervision import StoreOutages, Stream, Supervision, beat_s, heartbeat_timeout_s
 from outlast.config.schema import WorkerSettings
+from outlast.errors import StoreError
 from tests.support.provider import Say
 from tests.support.rig import until
 
@@ -85,7 +86,23 @@ async def test_the_timeout_grows_with_the_heartbeat(rig):
 
 def test_a_stores_outage_counts_from_a_steps_first_failure():
     outages = StoreOutages()
-    assert [outages.note("a", now) for now in range(9000, 9400, 100)] == [0, 100, 200, 300]
-    assert outages.note("b", 9310) == 0
-    assert outages.note("a", 9330) == 330
-    assert outages.note("a", 9900) == 0  # it must have worked in between
+    assert outages.note("a", began=0, now=900) == 0
+    assert [outages.note("a", now - 30, now) for now in (932, 1100, 1300)] == [32, 200, 400]
+    assert outages.note("b", began=1290, now=1320) == 0
+    assert outages.note("a", began=1302, now=1900) == 0  # the store was back when this try began
+    assert outages.note("b", began=8970, now=9000) == 0
+
+
+async def test_a_step_is_retried_for_want_of_the_store_until_its_outage_is_too_long(rig, monkeypatch):
+    await rig.serve()
+    tries = []
+
+    async def down(*_, **__):
+        tries.append(1)
+        if len(tries) == 3:
+            monkeypatch.setattr(supervision, "STORE_OUTAGE_S", 0.1)
+        raise StoreError("The store is down.")
+
+    monkeypatch.setattr(rig.store.runs, "begin", down)
+    result = await rig.run()
+    assert (len(tries), result.error.message) == (3, "The store is down.")

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from outlast import Agent, ToolContext, events, tool
 from outlast.contracts.result import ProviderReason
 from outlast.testing import Call, Fail, environment
+from outlast.tools.user_code import Exited
 
 
 @tool(approve=lambda call: call.arguments["cents"] > 1000)
@@ -25,7 +26,7 @@ async def test_replies_calls_and_failures_go_through_the_real_workflow(namespace
     refunds = []
     replies = [
         Fail("rate_limit", retry_after=600),
-        ["One moment.", Call("refund", cents=5), Call("refund", cents=6)],
+        ["One moment.", Call("refund", cents=5), Call(refund, cents=6)],
         Fail("overloaded"),
         "Done.",
     ]
@@ -76,7 +77,10 @@ async def test_running_out_of_replies_fails_a_test_that_would_wait_for_ever(name
     assert "run out of replies" in result.error.message
 
 
-@pytest.mark.parametrize(("model", "error"), [(lambda _: 1 / 0, ZeroDivisionError), (lambda _: 7, TypeError)])
+@pytest.mark.parametrize(
+    ("model", "error"),
+    [(lambda _: 1 / 0, ZeroDivisionError), (lambda _: 7, TypeError), (lambda _: pytest.fail("no"), Exited)],
+)
 async def test_a_broken_function_fails_the_test(namespace, model, error):
     with pytest.raises(error):
         async with environment(namespace, replies=model) as test:
@@ -116,8 +120,6 @@ async def test_tenants_keep_their_keys_and_budgets(namespace):
 def test_mistakes_in_a_script_are_named():
     with pytest.raises(ValueError, match="did you mean 'rate_limit'"):
         Fail("ratelimit")
-    with pytest.raises(TypeError, match="name of a tool"):
-        Call(refund)
 
 
 USERS_TESTS = """

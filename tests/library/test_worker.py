@@ -11,7 +11,12 @@ from pathlib import Path
 
 import pytest
 import temporalio.client
-from temporalio.converter import DataConverter, DefaultFailureConverterWithEncodedAttributes
+from temporalio.converter import (
+    BinaryPlainPayloadConverter,
+    CompositePayloadConverter,
+    DataConverter,
+    DefaultFailureConverterWithEncodedAttributes,
+)
 
 import outlast
 from outlast import Agent, ConfigError, ToolContext, Worker, events, tool
@@ -138,9 +143,15 @@ async def test_a_tool_that_blocks_the_users_loop_stops_no_other_run(rig):
     assert (await other.result()).status == "completed"
 
 
-async def test_it_takes_the_users_client_with_its_codec_and_a_mapping_for_a_config(rig, temporal):
+class OnlyBytes(CompositePayloadConverter):
+    def __init__(self):
+        super().__init__(BinaryPlainPayloadConverter())
+
+
+async def test_it_takes_the_users_client_with_its_converter_and_a_mapping_for_a_config(rig, temporal):
     converter = replace(
         DataConverter.default,
+        payload_converter_class=OnlyBytes,
         payload_codec=Scrambler(),
         failure_converter_class=DefaultFailureConverterWithEncodedAttributes,
     )
@@ -150,6 +161,26 @@ async def test_it_takes_the_users_client_with_its_codec_and_a_mapping_for_a_conf
         result = await worker.client.run("A secret.", agent="a", session=rig.session)
     assert (result.text, rig.log[0].model) == ("Done.", "mine/large")
     assert not any(b"A secret." in event.SerializeToString() for event in await rig.history())
+
+
+async def test_several_share_a_client_side_by_side_and_in_turn(rig, tmp_path):
+    async def ask(name):
+        config = {
+            "store": f"sqlite:///{tmp_path / name}.db",
+            "providers": {name: {"base_url": f"{rig.provider.url}/{name}/v1"}},
+        }
+        agent, queue = Agent("a", model=f"{name}/large"), f"{rig.client.task_queue}-{name}"
+        async with Worker(rig.client.temporal, agents=[agent], config=config, task_queue=queue) as worker:
+            return (await worker.client.run("Hello.", agent="a")).model
+
+    for _ in range(2):
+        assert await asyncio.gather(*map(ask, "xyz")) == ["x/large", "y/large", "z/large"]
+
+
+async def test_a_namespace_that_does_not_exist_is_named(rig):
+    with pytest.raises(Exception, match="nowhere"):
+        async with Worker(temporalio.client.Client(rig.client.temporal.service_client, namespace="nowhere")):
+            await asyncio.Event().wait()
 
 
 async def test_mistakes_are_named_before_any_work_is_taken(rig):
