@@ -7,7 +7,6 @@ from typing import Any
 
 import temporalio.client
 from temporalio.api.common.v1 import Payload
-from temporalio.api.history.v1 import HistoryEvent
 
 from outlast.client.lookup import InQueue, Place, Started, first_object
 from outlast.contracts.messages import (
@@ -37,32 +36,55 @@ class QueueLog:
         self.successor: str | None = None
         self._starting: tuple[str, str | None] = ("", None)
         self._next_page: bytes | None = None
-        self._pages = 0
-        self._reading = asyncio.Lock()
+        self._last_taken = 0
+        self._waiters: dict[asyncio.Future[None], Callable[[], bool]] = {}
+        self._reader: asyncio.Task[None] | None = None
 
     async def read_until(self, is_enough: Callable[[], bool]) -> None:
-        """Or to the end. One caller fetches the next page, and the others look again when it has come."""
-        while not (is_enough() or self.has_ended):
-            pages = self._pages
-            async with self._reading:
-                if pages == self._pages:
-                    await self._read_page()
-                    self._pages += 1
+        """Or to the end. One task reads for all callers, for as long as any of them waits."""
+        if self.has_ended or is_enough():
+            return
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters[waiter] = is_enough
+        if self._reader is None or self._reader.done():
+            self._reader = asyncio.create_task(self._read())
+        try:
+            await waiter
+        finally:
+            del self._waiters[waiter]
+            if self._reader and not self._waiters:
+                self._reader.cancel()
+                self._reader = None
+
+    async def _read(self) -> None:
+        try:
+            while self._unserved():
+                await self._read_page()
+                for waiter in self._unserved():
+                    if self.has_ended or self._waiters[waiter]():
+                        waiter.set_result(None)
+        except Exception as error:
+            for waiter in self._unserved():
+                waiter.set_exception(error)
+
+    def _unserved(self) -> list[asyncio.Future[None]]:
+        return [waiter for waiter in self._waiters if not waiter.done()]
 
     async def _read_page(self) -> None:
         history = self._handle.fetch_history_events(wait_new_event=True, next_page_token=self._next_page)
         await history.fetch_next_page()
         page = history.current_page or ()
         for event in page:
-            await self._take(event)
+            # A page is read again after an error, and a workflow task's events may give their ids to others.
+            kind = event.WhichOneof("attributes") or ""
+            if kind and event.event_id > self._last_taken and not kind.startswith("workflow_task"):
+                await self._take(kind.removesuffix("_event_attributes"), getattr(event, kind))
+                self._last_taken = event.event_id
         self.length = page[-1].event_id if page else self.length
         self._next_page, self.has_ended = history.next_page_token, not history.next_page_token
 
-    async def _take(self, event: HistoryEvent) -> None:
-        """An event may come twice, if its page's reader was cancelled."""
-        kind = event.WhichOneof("attributes") or ""
-        details: Any = getattr(event, kind, None)
-        match kind.removesuffix("_event_attributes"):
+    async def _take(self, kind: str, details: Any) -> None:
+        match kind:
             case "workflow_execution_started":
                 for each in Backlog.model_validate(await first_object(self._temporal, details.input)).waiting:
                     self._queued(each)
@@ -113,5 +135,5 @@ class QueueLogs:
 
 
 def _new_log(temporal: temporalio.client.Client, session: str, execution: str, _loop: object) -> QueueLog:
-    """A log's lock works on one event loop, so that is a part of its key."""
+    """A log's reader works on one event loop, so that is a part of its key."""
     return QueueLog(temporal, session, execution)
