@@ -24,7 +24,6 @@ _PURPOSES: dict[str, Literal["answer", "summary"]] = {
     steps.SUMMARISE.name: "summary",
     steps.HARNESS_COMPACT.name: "summary",
 }
-_OWN_STEPS = {each.name for each in vars(steps).values() if isinstance(each, steps.Step)}
 _CHILD_OUTCOMES = {
     "child_workflow_execution_completed": "done",
     "child_workflow_execution_failed": "error",
@@ -79,6 +78,7 @@ class History:
         self._open: dict[Hashable, tuple[int, _Spans]] = {}
         self._screened: PendingCall | None = None
         """The call that has been checked, and has neither begun nor got its result."""
+        self._dispatch: steps.Dispatch | None = None
         self._original: str | None = None
         """If this execution only repeats a result: the one that has the steps."""
         self._foreign: set[Hashable] = set()
@@ -150,7 +150,7 @@ class History:
                     said = {fold(k): v for k, v in (await first_object(self._temporal, update.args)).items()}
                     self._end(_PENDING, outcome, by=said.get("by"))
             case "start_child_workflow_execution_initiated":
-                self._hand_over(_SUB_AGENT if details.workflow_type.name == "AgentRun" else event.event_id)
+                self._hand_over(event.event_id if self._dispatch else _SUB_AGENT)
             case "start_child_workflow_execution_failed":
                 self._end(details.initiated_event_id, "error")
             case _ if kind in _CHILD_OUTCOMES:
@@ -173,7 +173,9 @@ class History:
 
     async def _scheduled(self, key: int, details: Any) -> None:
         name = details.activity_type.name
-        if name == steps.TOOL.name:
+        if self._screened and self._dispatch and name == self._dispatch.name:  # it may be named like ours
+            self._hand_over(key)
+        elif name == steps.TOOL.name:
             call = steps.Invoke.model_validate(await self._value(details.input.payloads)).call
             self._screened = None
             self._begin(key, self._tool(call.name, call.id))
@@ -188,8 +190,6 @@ class History:
             )
         elif name == steps.SETTLE.name:
             self._screened = None
-        elif name not in _OWN_STEPS:
-            self._hand_over(key)
 
     def _hand_over(self, key: Hashable) -> None:
         """The call that was screened last goes to a sub-agent, or to the user's own activity or workflow."""
@@ -242,7 +242,8 @@ class History:
                 why = ruling.get("why") or (await self._summary(event)).removeprefix(f"{failure.reason} → ")
                 self._add(events.Decision(failure=failure, why=why or failure.action))
             case steps.SCREEN.name:
-                self._screened = steps.Screened.model_validate(await self._value(result)).pending
+                screened = steps.Screened.model_validate(await self._value(result))
+                self._screened, self._dispatch = screened.pending, screened.dispatch
             case steps.SETTLE.name:
                 self._screened = None
             case steps.COLLECT.name:

@@ -11,9 +11,10 @@ from temporalio.converter import DataConverter
 from outlast import events
 from outlast.client.history import History
 from outlast.runs import previews
+from tests.library.test_temporal_tools import charge, shop
 from tests.runs.test_pauses import LOOKUP, pending
 from tests.runs.test_replay import load
-from tests.support.provider import Say, call, in_turn
+from tests.support.provider import Say, call, in_turn, rate_limit
 
 RELEASED = Path(__file__).parents[1] / "histories" / "release_1"
 
@@ -92,6 +93,19 @@ async def test_who_decided_shows_and_an_approved_client_tool_waits_twice(rig):
         ("result", "answered", None),
     ]
     assert not of_kind(events.Wait, steps)
+
+
+async def test_the_users_own_activities_and_workflows_show_as_tools(rig, temporal):
+    async with shop(rig, temporal, approve=lambda call: call.arguments["card"]["cents"] > 100):
+        calls = [charge("4242"), charge("declined"), ("Ship", {"order": "17", "days": 0})]
+        rig.script(in_turn(Say(calls=calls), rate_limit(0.01), "Done."))
+        run = await rig.start(agent="clerk")
+        await run.result()
+    steps = (await run.timeline()).steps
+    assert [(each.name, each.arguments, each.outcome) for each in of_kind(events.Tool, steps)] == [
+        (*each, outcome) for each, outcome in zip(calls, ["done", "error", "done"], strict=True)
+    ]
+    assert of_kind(events.Wait, steps) and not of_kind(events.Pending, steps)
 
 
 async def test_a_chat_page_gets_whole_remarks_and_short_arguments_from_a_small_history(rig):
