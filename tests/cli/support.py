@@ -45,7 +45,9 @@ class Terminal:
 
     async def shows(self, words):
         """Waits for these words, after those that were waited for before."""
-        await until(lambda: words in self.text[self._seen :])
+        with suppress(TimeoutError):
+            await until(lambda: words in self.text[self._seen :])
+        assert words in self.text[self._seen :], repr(self.text[self._seen :][-2000:])
         self._seen = self.text.index(words, self._seen) + len(words)
 
     def type(self, keys):

@@ -39,7 +39,7 @@ async def test_a_chat_recalls_renders_and_takes_commands(rig):
             ("/model small", "provider/model"),
             ("/model spare/small", "The model is"),
             ("/retry", "Now it is \x1b[1meight"),
-            ("/compact", "no_compactable_entries"),
+            ("/compact", "not compacted"),
             ("/new", "Session "),
             ("//new", "Fresh."),
         )

@@ -85,7 +85,7 @@ async def test_only_a_sessions_last_failure_is_retried(rig, mended):
     await rig.run(session=session("moved-on"))
     rig.script(lambda _: BAD_KEY)
     other = await rig.run(session=session("other"), model="spare/small")
-    rig.configure('tools = ["no_such_tool"]')
+    rig.configure('bootstrap = "no-such-folder"')
     unfit = await rig.client.retry(other.run)  # it fails before it has stored anything
     assert (await unfit.result()).error.reason == "config"
     rig.configure('tools = ["refund"]')
