@@ -276,3 +276,10 @@ async def test_cancelling_closes_the_connection(server: Server) -> None:
     with pytest.raises(asyncio.CancelledError):
         await call
     await server.closed.wait()
+
+
+async def test_the_rate_limits_of_a_success_are_reported(server: Server) -> None:
+    heard = []
+    await server.reply(HELLO, DONE, sends={"X-RateLimit-Limit-Requests": "500"}, on_limits=heard.append)
+    await server.reply(HELLO, DONE, on_limits=heard.append)
+    assert [each.requests_per_minute for each in heard] == [500]
