@@ -148,3 +148,14 @@ def test_the_fixture_keeps_apart_tests_that_share_its_server(tmp_path, monkeypat
     ]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "2 passed" in ran.stdout, ran.stdout + ran.stderr
+
+
+@pytest.fixture
+async def shared(namespace):
+    async with environment(namespace) as test:
+        yield test
+
+
+async def test_an_environment_can_be_a_fixture_whose_test_adds_the_replies(shared):
+    shared.replies.append("Hello.")
+    assert (await shared.client.run("Hi.")).text == "Hello."
