@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from functools import partial
 from typing import NoReturn
@@ -148,24 +148,20 @@ class ModelCall:
         if (limit := self.settings.max_concurrency) is None:
             yield
             return
-        connection_slots = self.services.connection_slots.setdefault(
-            (self.provider, limit), asyncio.Semaphore(limit)
-        )
-        try:
-            async with asyncio.timeout(CONNECTION_WAIT_S):
-                await connection_slots.acquire()
-        except TimeoutError:
-            # Back into Temporal's queue, so that this provider's backlog does not hold the worker's slots.
-            raise ApplicationError(
-                f"Waiting for one of {limit} connections to {self.provider}",
-                type="max_concurrency",
-                next_retry_delay=timedelta(seconds=1),
-                category=ApplicationErrorCategory.BENIGN,
-            ) from None
-        try:
+        slot = self.services.connection_slots.taken(self.provider, limit, self.setup.plan.tenant)
+        async with AsyncExitStack() as stack:
+            try:
+                async with asyncio.timeout(CONNECTION_WAIT_S):
+                    await stack.enter_async_context(slot)
+            except TimeoutError:
+                # Back into Temporal's queue, so that this provider's backlog holds no slots of the worker.
+                raise ApplicationError(
+                    f"Waiting for one of {limit} connections to {self.provider}",
+                    type="max_concurrency",
+                    next_retry_delay=timedelta(seconds=1),
+                    category=ApplicationErrorCategory.BENIGN,
+                ) from None
             yield
-        finally:
-            connection_slots.release()
 
     def cost(self, usage: Usage) -> float | None:
         return catalogue.cost(self.provider, self.settings, self.model, usage)

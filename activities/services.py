@@ -25,6 +25,7 @@ from outlast.secrets.keys import Keys
 from outlast.store import Store
 from outlast.store.fleet import Gate
 from outlast.store.transcripts import Live
+from outlast.tenants.connections import ConnectionSlots
 from outlast.tools.toolbox import Toolbox
 
 _CACHED_SETUPS = 1000
@@ -43,8 +44,7 @@ class Services:
     plugins: PluginHost
     endpoints: Endpoints = field(default_factory=Endpoints)
     local_servers: LocalServers = field(default_factory=LocalServers)
-    connection_slots: dict[tuple[str, int], asyncio.Semaphore] = field(default_factory=dict)
-    """For each provider with a `max_concurrency`."""
+    connection_slots: ConnectionSlots = field(default_factory=ConnectionSlots)
     calls_under_way: Counter[Gate] = field(default_factory=Counter)
     skips_waits: bool = False
     _setups: OrderedDict[str, Setup] = field(default_factory=OrderedDict)
