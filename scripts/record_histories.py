@@ -231,7 +231,29 @@ async def slow_start(rig):
     await run.abort()
 
 
+async def scheduled(rig):
+    rig.configure(
+        more=f'[schedules.digest]\ncron = "0 3 29 2 *"\nsession = "{rig.session}"\nprompt = "Sum up."'
+    )
+    return await rig.client.temporal.start_workflow(
+        "ScheduledRun", "digest", id="firing", task_queue=rig.client.task_queue
+    )
+
+
+async def swept(rig):
+    await rig.run()
+    rig.configure(top='retention = "1ms"')
+    return await rig.client.temporal.start_workflow(
+        "RetentionSweep", {}, id="sweep", task_queue=rig.client.task_queue
+    )
+
+
+async def checkup(rig):
+    return await rig.client.temporal.start_workflow("Checkup", id="checkup", task_queue=rig.client.task_queue)
+
+
 KINDS = [
+    *(scheduled, swept, checkup),
     *(tools, failover, failed, invalid, pauses, aborted, steered, mended, probed, waited, corrected),
     *(queue, compacted, overflowed, slow_to_answer, compacted_by_hand, reset, heartbeat),
     *(paced, resumed, slow_start),
