@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypedDict, Unpack
 
+from pydantic.alias_generators import to_snake
 from pydantic_core import to_jsonable_python
 from temporalio import activity, workflow
 
@@ -63,7 +64,8 @@ def workflow_tool(
     if not (definition and definition.name):
         raise TypeError(f"workflow_tool takes the @workflow.run method, as in Ship.run, not {run!r}")
     target = Dispatch(kind="workflow", name=definition.name, task_queue=task_queue)
-    return _tool(definition.run_fn, target, name or definition.cls.__name__, definition.cls.__doc__, options)
+    name = name or to_snake(definition.cls.__name__)
+    return _tool(definition.run_fn, target, name, definition.cls.__doc__, options)
 
 
 def _tool(

@@ -97,7 +97,7 @@ async def test_who_decided_shows_and_an_approved_client_tool_waits_twice(rig):
 
 async def test_the_users_own_activities_and_workflows_show_as_tools(rig, temporal):
     async with shop(rig, temporal, approve=lambda call: call.arguments["card"]["cents"] > 100):
-        calls = [charge("4242"), charge("declined"), ("Ship", {"order": "17", "days": 0})]
+        calls = [charge("4242"), charge("declined"), ("ship", {"order": "17", "days": 0})]
         rig.script(in_turn(Say(calls=calls), rate_limit(0.01), "Done."))
         run = await rig.start(agent="clerk")
         await run.result()

@@ -82,7 +82,7 @@ async def test_its_approve_function_says_which_calls_wait(rig, temporal):
 
 async def test_a_workflow_is_a_child_that_is_aborted_with_the_run(rig, temporal):
     async with shop(rig, temporal) as (_, client, _):
-        rig.script(in_turn(call("Ship", order="17", days=0), call("Ship", order="18", days=3), "Done."))
+        rig.script(in_turn(call("ship", order="17", days=0), call("ship", order="18", days=3), "Done."))
         run = await rig.start(agent="clerk")
 
         async def second_child():
