@@ -49,11 +49,14 @@ async def fairness(bench):
         finally:
             bench.processes["worker"].resume()
         began = time.perf_counter()
-        own, other = (end - began for end in await asyncio.gather(*map(ended, last)))
+        own, other = await asyncio.gather(*map(ended, last))
         for run in crowd:
             await ended(run)
-    figures = f"{other:.1f} s, and {own:.1f} s for one more of that tenant's"
-    yield f"a run behind another tenant's {CROWD:,}", figures, other / own, "<=", 0.2
+    last_calls = (bench.provider.arrivals[run.name.partition("@")[0]][-1] for run in crowd)
+    first = sum(at < other for at in last_calls)
+    what = f"a run behind another tenant's {CROWD:,}"
+    yield what, f"{other - began:.1f} s, and {own - began:.1f} s for one more of that tenant's"
+    yield "the same: how many of those end first", f"{first} of {CROWD:,}", first / CROWD, "<=", 0.1
 
 
 async def many_tenants(bench):
