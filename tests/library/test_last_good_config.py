@@ -16,7 +16,7 @@ async def test_a_typo_fails_no_run_and_shows_until_it_is_mended(rig, caplog):
         [warning] = result.warnings
         assert result.text == "Done." and "First." in rig.log[-1].text
         assert warning.startswith(KEPT) and "did you mean 'patience'" in warning
-    assert caplog.text.count(KEPT) == 1
+    assert caplog.text.count("patiense") == 1
     rig.configure('instructions = "Second."')
     assert not (await rig.run()).warnings and "Second." in rig.log[-1].text
 
@@ -24,7 +24,11 @@ async def test_a_typo_fails_no_run_and_shows_until_it_is_mended(rig, caplog):
 async def test_it_is_kept_for_whatever_would_break_an_agent_that_worked(rig):
     await rig.serve()
     source, path = rig.services.config_file, rig.home / "outlast.toml"
-    good = source.read()
+
+    async def read(_):
+        return source.read(), source.fault
+
+    good, _ = await rig.worker.engine.run(read)
     for change, complaint in [
         (lambda: path.write_text(""), "empty or gone"),
         (path.unlink, "empty or gone"),
@@ -36,9 +40,11 @@ async def test_it_is_kept_for_whatever_would_break_an_agent_that_worked(rig):
         (lambda: rig.configure(provider='keys = [{ env = "MAIN_KYE" }]'), "MAIN_KYE"),
     ]:
         change()
-        assert source.read() is good and complaint in source.fault
+        config, fault = await rig.worker.engine.run(read)
+        assert config is good and complaint in fault
     rig.configure(more='[agents.new]\ntools = ["raed"]')
-    assert "new" in source.read().agents and source.fault is None
+    config, fault = await rig.worker.engine.run(read)
+    assert "new" in config.agents and fault is None
 
 
 @pytest.mark.parametrize(("module", "tools"), [("shop", ["pay"]), ("shpo", [])])

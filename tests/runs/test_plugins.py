@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import threading
 import types
 
 import pytest
@@ -187,7 +188,8 @@ async def test_file_tools_are_refused_a_workspace_with_the_config(rig):
 async def test_a_run_that_was_terminated_while_preparing_does_not_evict_its_successor(
     rig, plugin, monkeypatch
 ):
-    stalled, resume, prepared, release = (asyncio.Event() for _ in range(4))
+    stalled, resume, release = (asyncio.Event() for _ in range(3))
+    prepared = threading.Event()  # the worker's own thread sets it
 
     @plugin.hook("before_model_resolve")
     async def stall(event):
@@ -207,13 +209,15 @@ async def test_a_run_that_was_terminated_while_preparing_does_not_evict_its_succ
 
     monkeypatch.setattr(rig.store.runs, "begin", noting_the_end)
     rig.script(in_turn(Say("Mine.", then=release)))
-    await rig.start("doomed")
-    await stalled.wait()
+    with monkeypatch.context() as patch:  # the answer to a beat would cancel the stalled step
+        patch.setattr("outlast.activities.supervision.beat_s", lambda _: 600)
+        await rig.start("doomed")
+        await stalled.wait()
     await rig.workflow().terminate()
     successor = await rig.start("next")
     await until(lambda: rig.log)
     resume.set()
-    await prepared.wait()
+    await until(prepared.is_set)
     await asyncio.sleep(0.5)  # for the retry of that `prepare`, which finds the session held
     release.set()
     assert (await successor.result()).text == "Mine."
