@@ -10,24 +10,25 @@ import click
 from outlast.cli.output import INTERRUPTED, harmless
 from outlast.errors import OutlastError
 
+# Where each is, and its line in `outlast --help`, which so imports none of them.
 COMMANDS = {
-    "run": "run_commands:run",
-    "chat": "chat:chat",
-    "wait": "run_commands:wait",
-    "retry": "retry:retry",
-    "abort": "run_commands:abort",
-    "approve": "approvals:approve",
-    "deny": "approvals:deny",
-    "runs": "past_runs:runs",
-    "show": "past_runs:show",
-    "usage": "usage:usage",
-    "sessions": "sessions:sessions",
-    "keys": "keys:keys",
-    "init": "init:init",
-    "doctor": "doctor:doctor",
-    "worker": "worker:worker",
-    "up": "embedded:up",
-    "down": "embedded:down",
+    "run": ("run_commands:run", "Send a prompt, and print the answer."),
+    "chat": ("chat:chat", "Hold a conversation, with line editing."),
+    "wait": ("run_commands:wait", "Print the outcome of a queued, running or finished run."),
+    "retry": ("retry:retry", "Go on from where a failed or aborted run stopped."),
+    "abort": ("run_commands:abort", "Abort a session's current run."),
+    "approve": ("approvals:approve", "Let the tool call that a run waits on go ahead."),
+    "deny": ("approvals:deny", "Refuse the tool call that a run waits on."),
+    "runs": ("past_runs:runs", "List recent runs."),
+    "show": ("past_runs:show", "Draw a run's attempts, decisions and tools as a timeline."),
+    "usage": ("usage:usage", "Sum tokens and cost by session, model, key, tenant or agent."),
+    "sessions": ("sessions:sessions", "Read, compact, restore and delete conversations."),
+    "keys": ("keys:keys", "Add API keys, and see which are benched."),
+    "init": ("init:init", "Write a config, unless there is one."),
+    "doctor": ("doctor:doctor", "Check the set-up, and say how to mend it."),
+    "worker": ("worker:worker", "Run a worker in the foreground, until SIGTERM or Ctrl-C."),
+    "up": ("embedded:up", "Start the embedded Temporal server and worker in the background."),
+    "down": ("embedded:down", "Stop the embedded server, worker and local model."),
 }
 
 
@@ -38,8 +39,12 @@ class Outlast(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = pkgutil.resolve_name(f"{__name__}.{COMMANDS[cmd_name]}")
+        command: click.Command = pkgutil.resolve_name(f"{__name__}.{COMMANDS[cmd_name][0]}")
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

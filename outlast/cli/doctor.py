@@ -12,6 +12,7 @@ from outlast.cli.common import asynchronous, json_option
 from outlast.cli.findings import Finding, ok, problem, warning
 from outlast.cli.key_checks import check_keys
 from outlast.cli.output import show, show_json
+from outlast.cli.route_checks import check_routes
 from outlast.cli.sandbox_checks import check_sandboxes
 from outlast.cli.storage import open_store
 from outlast.cli.temporal_checks import check_temporal
@@ -80,6 +81,8 @@ async def _findings() -> AsyncIterator[Finding]:
             benches = await store.profiles.benches()
             await take_write_lock(store)
             yield ok("store", f"{store.database.file or store.database.url} is open and up to date.")
+            for finding in await check_routes(config, store):
+                yield finding
     except OutlastError as error:
         yield problem("store", error)
     async for finding in _check_agents(config, store_file):

@@ -173,6 +173,8 @@ async def _report(run: Run, as_json: bool) -> None:
     view = view_for(run.name, as_json=as_json)
     result = await follow(run, view)
     view.conclude(result, streamed=view.streams)
+    if result.error and result.failures:  # it got as far as a model, so the store has its request
+        say(f"Once that is mended, `outlast retry {shlex.quote(result.run)}` goes on from here.", dim=True)
     if result.status != "completed":
         raise click.exceptions.Exit(1)
 

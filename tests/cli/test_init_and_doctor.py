@@ -1,3 +1,4 @@
+import asyncio
 import re
 
 import keyring
@@ -6,8 +7,9 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from outlast.config import load_config
+from outlast.policy.outages import WITNESSES
 from tests.cli.support import outlast, outlast_json, terminal
-from tests.support.provider import NO_CREDIT
+from tests.support.provider import NO_CREDIT, OUTAGE
 from tests.support.servers import free_port
 
 KEY = "sk-added-secret"
@@ -168,6 +170,14 @@ keys = [{{ env = "BAD" }}]""",
         "key down:1": "base_url",
     }.items():
         assert re.search(f"✗ {subject}: .*{cure}", ran.out), ran.out
+
+
+async def test_doctor_knows_of_an_outage_from_the_runs_that_met_it(rig):
+    await rig.serve("patience = 0")
+    rig.script(lambda _: OUTAGE)
+    await asyncio.gather(*(rig.run(session=f"{rig.session}-{number}") for number in range(WITNESSES)))
+    ran = await outlast("doctor")
+    assert ran.code == 1 and "✗ model main/large: Every call since" in ran.out
 
 
 async def test_doctor_goes_on_after_a_broken_config(home, monkeypatch):

@@ -1,12 +1,14 @@
 import re
 import shlex
+import subprocess
+import sys
 
 import click
 import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from outlast.cli import cli
+from outlast.cli import COMMANDS, cli
 from tests.cli.support import outlast, outlast_json
 from tests.support.provider import BAD_KEY, call, in_turn
 from tests.support.rig import until
@@ -29,6 +31,23 @@ async def test_every_command_has_help_with_an_example(path):
 async def test_no_list_of_commands_cuts_a_summary_short():
     for group in ((), ("sessions",), ("keys",)):
         assert "...\n" not in (await outlast(*group, "--help")).out.partition("Commands:")[2]
+
+
+def test_the_list_of_commands_says_what_each_says_of_itself():
+    for name, (_, summary) in COMMANDS.items():
+        assert cli.get_command(click.Context(cli), name).help.startswith(summary)
+
+
+def test_help_and_the_commands_that_start_runs_import_nothing_heavy():
+    program = """
+import sys
+from outlast.cli import cli
+for words in (["--help"], ["run", "--help"], ["retry", "--help"], ["chat", "--help"], ["worker", "--help"]):
+    cli(words, standalone_mode=False)
+sys.exit(" ".join({"sqlalchemy", "httpx", "rich", "prompt_toolkit", "mcp"} & sys.modules.keys()) or None)
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
 
 
 async def test_an_unknown_command_gets_the_nearest():
