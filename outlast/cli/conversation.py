@@ -18,7 +18,7 @@ from outlast.cli import inputs
 from outlast.cli.bulk_retry import REFUSALS, last_runs
 from outlast.cli.displays import LiveView, view_for
 from outlast.cli.live_run import follow, or_abort
-from outlast.cli.markdown import MarkdownView, Rendered
+from outlast.cli.markdown import MarkdownView, SafeMarkdown
 from outlast.cli.output import one_line, say, show
 from outlast.cli.run_commands import conclude_aborted
 from outlast.contracts.base import unknown
@@ -148,7 +148,7 @@ class Conversation:
             if message.role == "user":
                 show(f"\n> {clip(message.text, RECALLED_CHARS)}", bold=True)
             elif message.role == "assistant":
-                Console().print(Rendered(clip(message.text, RECALLED_CHARS)))
+                Console().print(SafeMarkdown(clip(message.text, RECALLED_CHARS)))
                 for call in message.calls:
                     show(f"tool {one_line(call.name)}", dim=True)
         if messages:

@@ -17,7 +17,7 @@ _PARSER = (
 )
 
 
-class Rendered(Markdown):
+class SafeMarkdown(Markdown):
     def __init__(self, text: str) -> None:
         super().__init__("", code_theme="ansi_dark", hyperlinks=False)  # a link shows where it leads
         self.parsed = _PARSER.parse(harmless(text))
@@ -65,9 +65,9 @@ class MarkdownView(LiveView):
                     redirect_stderr=False,
                 )
                 self._draft.start()
-            self._draft.update(Rendered(self._text))
+            self._draft.update(SafeMarkdown(self._text))
             if finished:
-                self._console.print(Rendered(finished), "")
+                self._console.print(SafeMarkdown(finished), "")
             self._draft.refresh()
 
     def _write(self, text: str) -> None:
@@ -79,5 +79,5 @@ class MarkdownView(LiveView):
             self._draft.update("")
             self._draft.stop()
         if self._text:
-            self._console.print(Rendered(self._text))
+            self._console.print(SafeMarkdown(self._text))
         self._draft, self._text, self._drawn = None, "", ""

@@ -56,7 +56,7 @@ class Health:
     @contextmanager
     def serving(self, host: str, port: int) -> Iterator[None]:
         try:
-            server = _Server(host, port, {"/livez": self.why_not_alive, "/readyz": self.why_not_ready})
+            server = _ProbeServer(host, port, {"/livez": self.why_not_alive, "/readyz": self.why_not_ready})
         except OSError as error:
             raise ConfigError(
                 f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --health-port."
@@ -102,7 +102,7 @@ async def _answers(request: Coroutine[Any, Any, object]) -> bool:
     return True
 
 
-class _Server(ThreadingTCPServer):
+class _ProbeServer(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
 
     def __init__(self, host: str, port: int, probes: dict[str, Callable[[], str | None]]) -> None:
@@ -115,7 +115,7 @@ class _Server(ThreadingTCPServer):
 
 
 class _Probe(BaseHTTPRequestHandler):
-    server: _Server
+    server: _ProbeServer
     timeout = 5
 
     def do_GET(self) -> None:

@@ -1,6 +1,6 @@
 from rich.console import Console
 
-from outlast.cli.markdown import Rendered, finished_blocks
+from outlast.cli.markdown import SafeMarkdown, finished_blocks
 from tests.cli.support import HOSTILE
 
 ANSWER = "Intro\n\n1. one\n\n2. two\n\n```py\na = 1\n\nb = 2\n```\n\n| a |\n|---|\n| b |\n\nEnd"
@@ -9,7 +9,7 @@ ANSWER = "Intro\n\n1. one\n\n2. two\n\n```py\na = 1\n\nb = 2\n```\n\n| a |\n|---
 def drawn(text):
     console = Console(width=100, color_system=None)
     with console.capture() as screen:
-        console.print(Rendered(text))
+        console.print(SafeMarkdown(text))
     return "\n".join(line.rstrip() for line in screen.get().splitlines())
 
 
