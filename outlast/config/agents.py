@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated, Literal
-from zoneinfo import available_timezones
 
 from pydantic import (
     Field,
@@ -10,6 +9,7 @@ from pydantic import (
 )
 
 from outlast.config.fields import Amount, Location, Variable, Word
+from outlast.config.schedules import TimeZone
 from outlast.contracts.base import (
     Count,
     Dollars,
@@ -62,7 +62,7 @@ class Heartbeat(Typed):
     poll: Word | None = None
     """The session that a Schedule polls."""
     active_hours: Word | None = None
-    timezone: Word | None = None
+    timezone: TimeZone | None = None
 
     @property
     def on(self) -> bool:
@@ -75,16 +75,6 @@ class Heartbeat(Typed):
         if hours and not re.fullmatch(rf"{clock} *- *(?:{clock}|24:00)", hours):
             raise ValueError('write the start and the end, as in "08:00-22:00"')
         return hours
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, zone: str | None) -> str | None:
-        if zone is None:
-            return None
-        zones = {name.lower(): name for name in available_timezones()}
-        if zone.lower() not in zones:
-            raise ValueError('unknown time zone; give an IANA name, such as "Europe/Berlin"')
-        return zones[zone.lower()]
 
 
 class SandboxSettings(Typed):
