@@ -65,6 +65,11 @@ class Attempts(Activities):
         replied = replied.but(
             cost=call.cost(reply.usage), side_effects=turn.side_effects, position=live.length + 1
         )
+        if len(replied.calls) == 1 and self.services.tool_slots.have_room(
+            self.services.calls_under_way.total()
+        ):
+            [only] = replied.calls
+            replied = replied.but(calls=(only.but(on_main_queue=not only.needs_approval),))
         pin = [remembering(ask.run, lambda state: state.but(harness=harness))] * (
             live.state.harness != harness
         )

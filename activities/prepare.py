@@ -4,16 +4,18 @@ import asyncio
 import logging
 import time
 
+import sqlalchemy as sa
 from temporalio import activity
 
 from outlast.activities.admission import Denied
+from outlast.activities.auth_profile import taking_a_key
 from outlast.activities.resuming import resumption
 from outlast.activities.services import Activities
 from outlast.activities.setup_builder import SetupBuilder
 from outlast.activities.takeover import take_over
 from outlast.content import images
 from outlast.contracts.request import Request
-from outlast.contracts.steps import PREPARE, STEER, Begin, Prepared, RunRef, Steer
+from outlast.contracts.steps import PREPARE, STEER, Begin, KeyLookup, Prepared, RunRef, Steer
 from outlast.contracts.transcript import Body, Prompt
 from outlast.errors import ConfigError, InvalidRequest
 from outlast.policy import corrections, flaws
@@ -36,33 +38,51 @@ class Preparation(Activities):
         if begin.invalid:
             raise InvalidRequest(begin.invalid)
         run, request = begin.run, begin.request
+        session = await self.store.runs.standing(run.session)
         # First, or another tenant could ask for a result by its id.
-        run = run.but(tenant=await tenant_for(self.store.database, run.session, request))
+        run = run.but(tenant=tenant_for(session, request))
         logs.about_run(run)
-        state = await take_over(self.store, run.session, run.token)
+        await take_over(self.store, run.session, session, run.token)
         if result := await self.store.runs.result(run.name):
             taker = await self.store.database.read(taker_of(run.name))
             return Prepared(result=result, ended_in=taker.token if taker else None)
+        state = session.state if session else SessionState()
         resumed = begin.resume and await resumption(self.store, run, begin.resume)
         request = resumed.request if resumed else request
         setup, cuts = await self._setup(run, request, state)
-        routes = setup.plan.routes
-        paced = any(setup.limits(route)[1] for route in routes)
+        paced = any(setup.limits(route)[1] for route in setup.plan.routes)
         setup = setup.but(plan=setup.plan.but(paced=paced, resumes=resumed and resumed.earlier.run))
         bodies = [resumed.mark] if resumed else await _opening(request, setup) if request else []
-        warned = (*state.warned, *cuts)[-REMEMBERED_WARNINGS:]
-        setup, length = await self.store.runs.begin(
-            run, setup, bodies, request and redact_model(request), agent=setup.agent_name, warned=warned
-        )
-        log.info("run begins", extra={"fields": {"routes": routes, **setup.plan.selection.model_dump()}})
+        prepared = await self._begin(run, setup, bodies, request, (*state.warned, *cuts))
         for cut in cuts:
             log.warning(cut)
-        return Prepared(
-            plan=self.services.keep(run, setup).plan,
-            ref=run.but(store=self.store.database.id, length=length),
-            paced=await self.store.database.read(lambda db: fleet.any_in_force(db, routes, time.time())),
-            replay_invalid=bool(resumed and resumed.earlier.replay_invalid),
+        return prepared.but(replay_invalid=bool(resumed and resumed.earlier.replay_invalid))
+
+    async def _begin(
+        self, run: RunRef, setup: Setup, bodies: list[Body], request: Request | None, warned: tuple[str, ...]
+    ) -> Prepared:
+        """Also finds out what the first call needs, which saves that call a step and a commit."""
+        routes, prepared = setup.plan.routes, Prepared()
+        profiles = setup.profiles(routes[0].partition("/")[0])
+        are_quick = not any(
+            each.source and (each.source.command or each.source.keychain) for each in profiles
         )
+        readable, _ = await self.services.keys.fingerprints(profiles if are_quick else [])
+
+        def look_ahead(db: sa.Connection) -> None:
+            nonlocal prepared
+            keys = readable and taking_a_key(KeyLookup(run=run, route=routes[0]), setup, readable)(db).usable
+            prepared = Prepared(
+                profile=next(iter(keys), None), paced=fleet.any_in_force(db, routes, time.time())
+            )
+
+        remembered = {"agent": setup.agent_name, "warned": warned[-REMEMBERED_WARNINGS:]}
+        stands, length = await self.store.runs.begin(
+            run, setup, bodies, request and redact_model(request), [look_ahead], **remembered
+        )
+        log.info("run begins", extra={"fields": {"routes": routes, **stands.plan.selection.model_dump()}})
+        ref = run.but(store=self.store.database.id, length=length)
+        return prepared.but(plan=self.services.keep(run, stands).plan, ref=ref)
 
     async def _setup(
         self, run: RunRef, request: Request | None, state: SessionState

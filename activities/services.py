@@ -9,6 +9,7 @@ import httpx
 
 from outlast.activities.admission import Admission
 from outlast.activities.slow import slow
+from outlast.activities.tool_slots import ToolSlots
 from outlast.config import Config
 from outlast.config.last_good import LastGoodConfig
 from outlast.content import images
@@ -42,6 +43,7 @@ class Services:
     harnesses: Registry
     toolbox: Toolbox
     plugins: PluginHost
+    tool_slots: ToolSlots
     endpoints: Endpoints = field(default_factory=Endpoints)
     local_servers: LocalServers = field(default_factory=LocalServers)
     connection_slots: ConnectionSlots = field(default_factory=ConnectionSlots)

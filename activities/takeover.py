@@ -6,18 +6,17 @@ from temporalio.service import RPCError
 
 from outlast.client.lookup import if_running
 from outlast.store import Store
-from outlast.store.transcripts import SessionState, Superseded
+from outlast.store.runs import Occupancy
+from outlast.store.transcripts import Superseded
 
 
-async def take_over(store: Store, session: str, token: str | None = None) -> SessionState:
-    """Returns what the session remembers. `token` is the caller's own, if it is a run."""
-    holder, state = await store.runs.standing(session)
-    if holder and holder != token:
+async def take_over(store: Store, session: str, found: Occupancy | None, token: str | None = None) -> None:
+    """`token` is the caller's own, if it is a run."""
+    if found and found.holder and found.holder != token:
         # A workflow ID has one live execution. The dead one may be ours: an activity outlives its workflow.
         if not await _is_alive():
             raise Superseded
-        await store.runs.evict(session, holder)
-    return state
+        await store.runs.evict(session, found.holder)
 
 
 async def _is_alive() -> bool:

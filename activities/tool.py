@@ -57,6 +57,10 @@ log = logging.getLogger(__name__)
 class Tools(Activities):
     @activity.defn(name=TOOL.name)
     async def tool(self, invoke: Invoke) -> Invoked:
+        async with self.services.tool_slots.taken():
+            return await self._invoke(invoke)
+
+    async def _invoke(self, invoke: Invoke) -> Invoked:
         run, ref = invoke.run, invoke.call
         setup, call = await self._read(run, ref)
         if activity.info().attempt > 1:

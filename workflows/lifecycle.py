@@ -121,7 +121,7 @@ class Lifecycle:
             ref=prepared.ref or self._ref,
             plan=plan,
             tally=Tally(replay_invalid=prepared.replay_invalid, paced=prepared.paced),
-            recovery=Recovery.start(plan),
+            recovery=Recovery.start(plan).but(profile=prepared.profile),
             deadline=plan.max_duration_s and workflow.time() + plan.max_duration_s,
         )
 

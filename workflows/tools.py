@@ -57,7 +57,7 @@ def _is_plain(call: CallRef) -> bool:
 async def _invoke(run: ActiveRun, call: CallRef, *, screened: bool = False) -> None:
     run.check()
     had_side_effects = run.risk(not call.idempotent)
-    lane = tool_lane(workflow.info().task_queue)
+    lane = None if call.on_main_queue else tool_lane(workflow.info().task_queue)
     invoked = await run.regular(
         TOOL, Invoke(run=run.ref, call=call, screened=screened), f"tool {call.name}", call.timeout_s, lane
     )

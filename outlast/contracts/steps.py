@@ -124,6 +124,8 @@ class Prepared(Model):
     """Of the run that it resumes."""
     paced: bool = False
     """Its first call must ask for its turn."""
+    profile: str | None = None
+    """The key for its first call, if one was at hand."""
 
 
 # Keys
@@ -185,6 +187,8 @@ class CallRef(Model):
     needs_approval: bool = False
     idempotent: bool = False
     timeout_s: float = 300
+    on_main_queue: bool = False
+    """The worker has slots to spare, so Temporal may hand it the call with no trip through a task queue."""
 
 
 def claim_key(position: int, index: int) -> str:

@@ -4,8 +4,6 @@ from typing import Protocol
 
 from outlast.contracts.request import Request
 from outlast.errors import InvalidRequest
-from outlast.store.database import Database
-from outlast.store.transcripts import current
 
 
 class Owned(Protocol):
@@ -22,9 +20,8 @@ def check_owner(session: Owned | None, tenant: str | None) -> None:
         )
 
 
-async def tenant_for(database: Database, key: str, request: Request | None) -> str | None:
+def tenant_for(session: Owned | None, request: Request | None) -> str | None:
     """The request's, if the session may be its. A retry or a compaction has the session's."""
-    session = await database.read(lambda db: current(db, key))
     if request is None:
         return session.tenant if session else None
     check_owner(session, request.tenant)

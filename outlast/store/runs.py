@@ -49,6 +49,13 @@ _OUTCOME = sa.select(steps.c.outcome).where(
 )
 
 
+class Occupancy(NamedTuple):
+    holder: str | None
+    """The token of the run that holds the session."""
+    tenant: str | None
+    state: SessionState
+
+
 class Past(NamedTuple):
     """What the store has of a run that is to be retried."""
 
@@ -65,10 +72,10 @@ class Runs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def standing(self, session: str) -> tuple[str | None, SessionState]:
-        """The token of the run that holds the session, and what the session remembers."""
+    async def standing(self, session: str) -> Occupancy | None:
+        """None for a session that has yet to begin."""
         row = await self._database.read(lambda db: current(db, session))
-        return (row.holder, SessionState.model_validate_json(row.state)) if row else (None, SessionState())
+        return Occupancy(row.holder, row.tenant, SessionState.model_validate_json(row.state)) if row else None
 
     async def result(self, name: RunName) -> Result | None:
         row = await self._database.read(lambda db: _named(db, name))
@@ -92,12 +99,18 @@ class Runs:
         return await self._database.read(work)
 
     async def begin(
-        self, run: RunRef, setup: M, bodies: Sequence[Body], request: Request | None = None, **state: Any
+        self,
+        run: RunRef,
+        setup: M,
+        bodies: Sequence[Body],
+        request: Request | None = None,
+        also: Sequence[Work[object]] = (),
+        **state: Any,
     ) -> tuple[M, int]:
         """Takes the session, which must be free. Returns the setup that stands, and the session's length."""
         kept = {"setup": setup.model_dump_json(), "request": request and to_json(request.to_wire()).decode()}
 
-        def work(db: sa.Connection) -> tuple[M, int]:
+        def take(db: sa.Connection) -> tuple[M, int]:
             session = current(db, run.session, lock=True) or create_session(
                 db, run.session, tenant=run.tenant
             )
@@ -111,6 +124,12 @@ class Runs:
             remembered = SessionState.model_validate_json(session.state).but(**state)
             append(db, session, run.token, bodies, holder=run.token, state=remembered.model_dump_json())
             return setup, session.length + len(bodies)
+
+        def work(db: sa.Connection) -> tuple[M, int]:
+            taken = take(db)
+            for more in also:
+                more(db)
+            return taken
 
         return await self._database.write(work)
 

@@ -34,6 +34,7 @@ from outlast.activities.sessions import SessionSteps
 from outlast.activities.slow import Echo, slow
 from outlast.activities.supervision import Supervision
 from outlast.activities.tool import Tools
+from outlast.activities.tool_slots import ToolSlots
 from outlast.config import Config
 from outlast.config.last_good import LastGoodConfig
 from outlast.contracts import names
@@ -163,7 +164,9 @@ async def open_services(parts: Parts) -> AsyncIterator[Services]:
         stack.push_async_callback(toolbox.aclose)
         plugins = PluginHost(harnesses, toolbox, parts.placement)
         await plugins.start(parts.plugins, config.plugins)
-        services = Services(parts.config_file, store, http, Keys(slow), harnesses, toolbox, plugins)
+        services = Services(
+            parts.config_file, store, http, Keys(slow), harnesses, toolbox, plugins, ToolSlots(config.lanes)
+        )
         services.skips_waits = parts.for_a_test
         parts.config_file.judge_by(partial(objections, services), redact)
         await services.config()
@@ -224,6 +227,7 @@ def build_workers(
             task_queue,
             config.lanes.models,
             attempts.attempt,
+            tools.tool,
             *short_steps,
             workflows=WORKFLOWS,
             workflow_runner=RUNNER,
