@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 from temporalio import activity
@@ -59,7 +60,12 @@ class Preparation(Activities):
         return prepared.but(replay_invalid=bool(resumed and resumed.earlier.replay_invalid))
 
     async def _begin(
-        self, run: RunRef, setup: Setup, bodies: list[Body], request: Request | None, warned: tuple[str, ...]
+        self,
+        run: RunRef,
+        setup: Setup,
+        bodies: Sequence[Body],
+        request: Request | None,
+        warned: tuple[str, ...],
     ) -> Prepared:
         """Also finds out what the first call needs, which saves that call a step and a commit."""
         routes, prepared = setup.plan.routes, Prepared()

@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 from contextlib import AsyncExitStack
 
@@ -35,6 +36,8 @@ def pytest_configure():
     os.environ.update(NO_CLOUD_IDENTITY)
     os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull
     os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
+    # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
