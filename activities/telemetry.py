@@ -254,7 +254,7 @@ async def _benched(services: Services) -> dict[tuple[str, str], int]:
         benches = await services.store.profiles.benches([each.id for each in shared])
         suspects = {each.profile for each in benches if each.until > time.time()}
         readable, _ = await services.keys.fingerprints([each for each in shared if each.id in suspects])
-    in_use = {route.partition("/")[0] for agent in config.agents.values() for route in agent.routes}
+    in_use = config.routed_providers
     counts: dict[tuple[str, str], int] = dict.fromkeys(product(in_use, cooldowns.BENCH_REASONS), 0)
     for profile, reason in {
         (b.profile, b.reason) for b in cooldowns.in_force(benches, readable, time.time())

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 
 from outlast.cli.findings import Finding, ok, problem, warning
-from outlast.cli.key_states import KeyState, key_states, routed_providers
+from outlast.cli.key_states import KeyState, key_states
 from outlast.cli.tenant_checks import check_tenants
 from outlast.config import Config
 from outlast.config.loading import added_keys
@@ -44,7 +44,7 @@ async def check_keys(config: Config, benches: list[Bench]) -> list[Finding]:
         if state and state.unreadable:
             return [problem(subject, state.unreadable)]
         key = await keys.read(profile.source)
-        routes = (route.partition("/") for agent in config.agents.values() for route in agent.routes)
+        routes = (route.partition("/") for route in config.routes)
         model = next((model for owner, _, model in routes if owner == name), "any")
         try:
             answer = await _ask_provider(http, subject, await endpoints.of(name, provider, model, key))
@@ -58,7 +58,7 @@ async def check_keys(config: Config, benches: list[Bench]) -> list[Finding]:
                 check(http, name, profile)
                 for name, provider in config.providers.items()
                 for profile in profiles_of(name, provider)
-                if (profile.id in states and not provider.cloud) or name in routed_providers(config)
+                if (profile.id in states and not provider.cloud) or name in config.routed_providers
             )
         )
     return [
@@ -78,10 +78,10 @@ def _local_faults(subject: str, profile: Profile, state: KeyState | None) -> Ite
 
 
 def _unused_files(config: Config) -> Iterator[Finding]:
-    accounts = {source.keychain for provider in config.providers.values() for source in provider.keys}
+    files, accounts = key_files(config.shared_keys), {source.keychain for source in config.shared_keys}
     for path in added_keys():
         profile = f"{path.parent.name}:{path.stem}"
-        if not (path in key_files(config.providers) or (path.suffix == ".keychain" and profile in accounts)):
+        if not (path in files or (path.suffix == ".keychain" and profile in accounts)):
             yield warning(
                 f"key {profile}",
                 f"{path} is not used: its provider is gone, or another key has its name. "

@@ -33,10 +33,6 @@ class KeyState(Model):
     benched: list[Benching]
 
 
-def routed_providers(config: Config) -> set[str]:
-    return {route.partition("/")[0] for agent in config.agents.values() for route in agent.routes}
-
-
 async def key_states(config: Config, keys: Keys, benches: list[Bench]) -> dict[str, KeyState]:
     """By profile. Leaves out the usual variables that are not set and that no agent needs."""
     sources = {
@@ -63,7 +59,7 @@ async def key_states(config: Config, keys: Keys, benches: list[Bench]) -> dict[s
 
 def _is_only_usual(config: Config, profile: str, source: KeySource) -> bool:
     provider = profile.rpartition(":")[0]
-    return provider in KNOWN.keys() - routed_providers(config) and source.env in KNOWN[provider].key_variables
+    return provider in KNOWN.keys() - config.routed_providers and source.env in KNOWN[provider].key_variables
 
 
 def _benching(bench: Bench) -> Benching:

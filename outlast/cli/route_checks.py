@@ -17,10 +17,8 @@ from outlast.store.fleet import Gate
 
 
 async def check_routes(config: Config, store: Store) -> list[Finding]:
-    routes = dict.fromkeys(route for agent in config.agents.values() for route in agent.routes)
-
     def outages(db: sa.Connection) -> dict[str, Outage | None]:
-        return {route: Gate(route).read(db, Outage) for route in routes}
+        return {route: Gate(route).read(db, Outage) for route in config.routes}
 
     now, findings = time.time(), []
     for route, outage in (await store.database.read(outages)).items():

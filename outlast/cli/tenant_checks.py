@@ -17,7 +17,7 @@ MOST_FINDINGS = 20
 def check_tenants(config: Config, states: Mapping[str, KeyState]) -> Iterator[Finding]:
     """Tenants' keys are read, but sent nowhere: there may be thousands."""
     yield from _escapes(config)
-    routes = list(dict.fromkeys(route for agent in config.agents.values() for route in agent.routes))
+    routes = config.routes
     unpriced = [route for route in routes if not _has_price(config, route)]
     findings = (each for name in config.tenants for each in _faults(config, name, states, routes, unpriced))
     yield from (first := list(islice(findings, MOST_FINDINGS)))

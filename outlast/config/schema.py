@@ -8,9 +8,10 @@ from pydantic import (
 )
 
 from outlast.config.agents import AgentSettings
+from outlast.config.clouds import Cloud
 from outlast.config.fields import ServerName, Word
 from outlast.config.mcp import McpServer
-from outlast.config.providers import Provider
+from outlast.config.providers import KeySource, Provider
 from outlast.config.schedules import ScheduleName, ScheduleSettings
 from outlast.config.tenants import TenantSettings, check_tenants
 from outlast.contracts.base import (
@@ -64,6 +65,29 @@ class Config(Typed):
     lanes: Lanes = Field(default_factory=Lanes)
     worker: WorkerSettings = Field(default_factory=WorkerSettings)
     local: Local = Field(default_factory=Local)
+
+    @property
+    def routes(self) -> list[str]:
+        """Of all agents, each once."""
+        return list(dict.fromkeys(route for agent in self.agents.values() for route in agent.routes))
+
+    @property
+    def routed_providers(self) -> set[str]:
+        return {route.partition("/")[0] for route in self.routes}
+
+    @property
+    def routed_clouds(self) -> set[Cloud]:
+        routed = self.routed_providers
+        return {each.cloud for name, each in self.providers.items() if each.cloud and name in routed}
+
+    @property
+    def shared_keys(self) -> list[KeySource]:
+        return [source for provider in self.providers.values() for source in provider.keys]
+
+    @property
+    def tenants_keys(self) -> list[KeySource]:
+        lists = (own for tenant in self.tenants.values() for own in (tenant.keys or {}).values())
+        return [source for own in lists for source in own]
 
     @model_validator(mode="after")
     def _names_lead_somewhere(self) -> Self:

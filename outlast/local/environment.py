@@ -23,14 +23,11 @@ def variables_of(config: Config) -> list[str]:
     names: list[str | None] = ["PYTHONPATH"] if config.plugins else []
     for known in KNOWN.values():
         names += [*known.key_variables, known.url_variable]
-    for provider in config.providers.values():
-        names += [key.env for key in provider.keys]
-    routed = {route.partition("/")[0] for agent in config.agents.values() for route in agent.routes}
-    for name, provider in config.providers.items():
-        if provider.cloud and name in routed:
-            names += chain(*CLOUDS[provider.cloud])
+    names += [key.env for key in (*config.shared_keys, *config.tenants_keys)]
+    for cloud in config.routed_clouds:
+        names += chain(*CLOUDS[cloud])
     for server in config.mcp.values():
-        names += [*server.env, server.token_env]
+        names += server.variables
     for agent in config.agents.values():
         names += agent.env
     return sorted({name for name in names if name})

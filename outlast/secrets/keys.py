@@ -7,7 +7,7 @@ import re
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -18,7 +18,6 @@ from pydantic import SecretStr, model_validator
 from outlast.config import Config, KeySource, Provider
 from outlast.config.clouds import CLOUDS
 from outlast.config.known import KNOWN
-from outlast.config.tenants import TenantSettings
 from outlast.errors import ConfigError
 from outlast.secrets import redaction
 
@@ -153,19 +152,17 @@ class Keys:
         """Makes every key within reach known to redaction, also those that no run has used yet."""
         variables = [name for usual in KNOWN.values() for name in usual.key_variables]
         variables += [name for server in config.mcp.values() for name in server.header_variables]
-        routed = {route.partition("/")[0] for agent in config.agents.values() for route in agent.routes}
         # Only if used, since `env` may well pass a cloud's credentials on to an agent's commands.
-        clouds = {each.cloud for name, each in config.providers.items() if each.cloud and name in routed}
-        variables += [name for cloud in clouds for name in CLOUDS[cloud].secrets]
+        variables += [name for cloud in config.routed_clouds for name in CLOUDS[cloud].secrets]
         for name in (*variables, "TEMPORAL_API_KEY"):
             redaction.remember_variable(name)
-        await self._learn(_sources(config.providers))
+        await self._learn(config.shared_keys)
         # There may be thousands, so these are read once for each version of the config, and when used.
         if config.tenants and self._tenants_learnt is not config.tenants:
             self._before_waiting()
             async with self._learning:
                 if self._tenants_learnt is not config.tenants:
-                    await self._learn(_tenant_sources(config.tenants))
+                    await self._learn(config.tenants_keys)
                     self._tenants_learnt = config.tenants
 
     async def _learn(self, sources: Iterable[KeySource]) -> None:
@@ -179,22 +176,8 @@ class Keys:
                     self._keychain_learnt.add(source.keychain)
 
 
-def key_files(providers: Mapping[str, Provider]) -> list[Path]:
-    return [Path(source.file) for source in _sources(providers) if source.file]
-
-
-def all_key_files(config: Config) -> list[Path]:
-    """The tenants' too."""
-    own = (Path(source.file) for source in _tenant_sources(config.tenants) if source.file)
-    return [*key_files(config.providers), *own]
-
-
-def _tenant_sources(tenants: Mapping[str, TenantSettings]) -> list[KeySource]:
-    return [source for each in tenants.values() for own in (each.keys or {}).values() for source in own]
-
-
-def _sources(providers: Mapping[str, Provider]) -> list[KeySource]:
-    return [source for provider in providers.values() for source in provider.keys]
+def key_files(sources: Iterable[KeySource]) -> list[Path]:
+    return [Path(source.file) for source in sources if source.file]
 
 
 def _fetch(source: KeySource) -> str:

@@ -31,8 +31,11 @@ def test_only_what_the_worker_depends_on_counts(home: Path) -> None:
     (home / "outlast.toml").write_text("""
         agents.default.env = ["GH_TOKEN"]
         mcp.notes = { url = "http://127.0.0.1:1", token_env = "NOTES_TOKEN" }
+        mcp.tracker = { url = "http://127.0.0.1:1", headers.x-key = { env = "TRACKER_KEY" } }
+        tenants.acme.keys.openai = [{ env = "ACME_KEY" }]
     """)
     counting = {"GH_TOKEN": "g", "NOTES_TOKEN": "n", URL: "u", "OUTLAST_TASK_QUEUE": "q"}
+    counting |= {"TRACKER_KEY": "t", "ACME_KEY": "a"}
     shell = counting | {KEY: " ", "PWD": "/", "PYTHONPATH": "/no/plugin/needs/this", "OUTLAST_CACHE": "/c"}
     assert environment.settings(shell, environment.variables_of(load_config())) == counting
 

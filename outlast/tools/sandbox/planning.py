@@ -10,7 +10,7 @@ from outlast.config.loading import added_keys_folder
 from outlast.contracts.sandbox import MAX_FOLDERS, Sandbox, SandboxLimits
 from outlast.errors import ConfigError
 from outlast.local.cache import cache
-from outlast.secrets.keys import all_key_files
+from outlast.secrets.keys import key_files
 from outlast.tools.sandbox.view import View, system
 from outlast.tools.workspace import places, real_path, refuse_if_exposed, root_of
 
@@ -29,7 +29,7 @@ _FILE_VARIABLES = (
 
 def private_files(config: Config, config_file: Path | None, store: Path | None) -> Iterator[Path]:
     yield from filter(None, (config_file, store, added_keys_folder()))
-    yield from all_key_files(config)
+    yield from key_files([*config.shared_keys, *config.tenants_keys])
 
 
 def sandbox_for(
