@@ -63,8 +63,10 @@ def test_a_file_as_people_save_and_type_it_reads_the_same(load):
         (CLEAN.replace("]\nmodel", "\nmodel"), "not valid TOML.*line 2"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("agents = 1", "must be a table"),
+        (CLEAN.replace("second.key", "~no-such-user/second.key"), "file: there is no such home folder"),
+        ("retention = 30", "retention: give it with its unit"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_mistake_is_named_with_its_file_and_without_a_secret(load, text, words):
     with pytest.raises(ConfigError, match=rf"outlast\.toml.*{words}") as raised:

@@ -19,7 +19,10 @@ from outlast.contracts.base import (
 
 
 def _beside_the_config(path: str, info: ValidationInfo) -> str:
-    return str((info.context or {}).get("folder", Path.cwd()) / Path(path).expanduser())
+    try:
+        return str((info.context or {}).get("folder", Path.cwd()) / Path(path).expanduser())
+    except RuntimeError:
+        raise ValueError('there is no such home folder; write "~/" for your own, or the whole path') from None
 
 
 def plain_url(url: str) -> str:

@@ -1,11 +1,9 @@
 """The shape of the config file. docs/configuration.md describes each key."""
 
+from collections.abc import Iterable
 from typing import Annotated, Self
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, model_validator
 
 from outlast.config.agents import AgentSettings
 from outlast.config.clouds import Cloud
@@ -13,16 +11,16 @@ from outlast.config.fields import ServerName, Word
 from outlast.config.mcp import McpServer
 from outlast.config.providers import KeySource, Provider
 from outlast.config.schedules import ScheduleName, ScheduleSettings
-from outlast.config.tenants import TenantSettings, check_tenants
-from outlast.contracts.base import (
-    Count,
-    Name,
-    Seconds,
-    Timeout,
-    Typed,
-    unknown,
-)
+from outlast.config.tenants import DEFAULT_TENANT, TenantSettings
+from outlast.contracts.base import Count, Name, Seconds, Timeout, Typed, fold, unknown
 from outlast.contracts.request import TenantName
+
+
+def _with_its_unit(duration: object) -> object:
+    """Whoever writes `retention = 30` means days, and would lose every session within a minute."""
+    if not str(duration).strip()[-1:].isalpha():
+        raise ValueError('give it with its unit, such as "30d" or "12h"')
+    return duration
 
 
 class Lanes(Typed):
@@ -60,7 +58,7 @@ class Config(Typed):
     mcp: dict[ServerName, McpServer] = Field(default_factory=dict)
     tenants: dict[TenantName, TenantSettings] = Field(default_factory=dict)
     schedules: dict[ScheduleName, ScheduleSettings] = Field(default_factory=dict)
-    retention: Timeout | None = None
+    retention: Annotated[Timeout, BeforeValidator(_with_its_unit)] | None = None
     """Sessions that are idle for this long are deleted."""
     lanes: Lanes = Field(default_factory=Lanes)
     worker: WorkerSettings = Field(default_factory=WorkerSettings)
@@ -92,15 +90,24 @@ class Config(Typed):
     @model_validator(mode="after")
     def _names_lead_somewhere(self) -> Self:
         for name, agent in self.agents.items():
-            for provider in (route.partition("/")[0] for route in agent.routes):
-                # `local` exists only in the embedded worker, but other commands read the same file.
-                if provider not in (*self.providers, "local"):
-                    raise ValueError(f"agents.{name}: {unknown('provider', provider, self.providers)}")
-            for other in agent.delegate.agents:
-                if other not in self.agents:
-                    raise ValueError(f"agents.{name}.delegate.agents: {unknown('agent', other, self.agents)}")
-        check_tenants(self.tenants, self.providers)
+            self._check_providers(f"agents.{name}", agent.routes)
+            self._check_agents(f"agents.{name}.delegate.agents", agent.delegate.agents)
+        for name, tenant in self.tenants.items():
+            if fold(name) == DEFAULT_TENANT != name:
+                raise ValueError(f"tenants.{name}: write {DEFAULT_TENANT!r} in lower case")
+            self._check_providers(f"tenants.{name}.keys", tenant.keys or ())
         for name, schedule in self.schedules.items():
-            if schedule.agent and schedule.agent not in self.agents:
-                raise ValueError(f"schedules.{name}: {unknown('agent', schedule.agent, self.agents)}")
+            self._check_providers(f"schedules.{name}", filter(None, [schedule.model]))
+            self._check_agents(f"schedules.{name}", filter(None, [schedule.agent]))
         return self
+
+    def _check_providers(self, place: str, providers_or_routes: Iterable[str]) -> None:
+        for provider in (each.partition("/")[0] for each in providers_or_routes):
+            # `local` exists only in the embedded worker, but other commands read the same file.
+            if provider not in self.providers and provider != "local":
+                raise ValueError(f"{place}: {unknown('provider', provider, self.providers)}")
+
+    def _check_agents(self, place: str, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.agents:
+                raise ValueError(f"{place}: {unknown('agent', name, self.agents)}")

@@ -1,13 +1,13 @@
 """`[tenants.NAME]`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from outlast.config.fields import Amount
 from outlast.config.providers import KeySource
-from outlast.contracts.base import Folded, Name, Typed, fold, unknown
+from outlast.contracts.base import Folded, Name, Typed
 
 DEFAULT_TENANT = "default"
 """The section for each tenant that has none of its own."""
@@ -49,13 +49,3 @@ class TenantSettings(Typed):
             if len(labels) < len(sources) or any("@" in label for label in labels):
                 raise ValueError(f"{provider}: give each key a name of its own, without '@'")
         return keys
-
-
-def check_tenants(tenants: Mapping[str, TenantSettings], providers: Collection[str]) -> None:
-    for name, tenant in tenants.items():
-        if fold(name) == DEFAULT_TENANT != name:
-            raise ValueError(f"tenants.{name}: write {DEFAULT_TENANT!r} in lower case")
-        for provider in tenant.keys or ():
-            # `local` exists only in the embedded worker, but other commands read the same file.
-            if provider not in providers and provider != "local":
-                raise ValueError(f"tenants.{name}.keys: {unknown('provider', provider, providers)}")

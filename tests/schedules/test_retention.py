@@ -47,7 +47,7 @@ async def test_a_schedule_starts_the_sweep(rig):
     await rig.serve()
     await rig.run()
     assert await keys(rig)
-    rig.configure(top="retention = 1")
+    rig.configure(top='retention = "1s"')
 
     async def is_empty():
         return not await keys(rig)

@@ -46,6 +46,7 @@ def test_a_wrong_cron_is_named(home, cron, cause):
         ('id = "one"', "take out `id`"),
         ('if_busy = "steer"', "is skipped"),
         ('agent = "nobody"', "unknown agent"),
+        ('model = "opnai/large"', "did you mean 'openai'"),
         ('timezone = "Oslo"', "IANA name"),
         ('promt = "x"', "did you mean 'prompt'"),
     ],
