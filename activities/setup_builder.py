@@ -11,7 +11,8 @@ from outlast.activities.slow import slow
 from outlast.activities.supervision import heartbeat_timeout_s
 from outlast.config import AgentSettings, Config, Provider, home
 from outlast.config.default_models import is_default_route
-from outlast.config.loading import LOCAL_MODEL, NO_MODEL, variable
+from outlast.config.loading import LOCAL_MODEL, NO_MODEL
+from outlast.config.variables import variable
 from outlast.content import schemas
 from outlast.contracts.base import ModelName, explain, unknown
 from outlast.contracts.calls import Tuning

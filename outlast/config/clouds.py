@@ -1,9 +1,9 @@
 """The clouds, which need no config section either. Their variables are those that their SDKs read."""
 
-import os
 import re
 from typing import Any, Literal, NamedTuple
 
+from outlast.config.variables import first_set, variable
 from outlast.contracts.base import Api, fold
 
 Cloud = Literal["azure", "bedrock", "vertex"]
@@ -67,7 +67,7 @@ def add_clouds(providers: dict[str, dict[str, Any]]) -> None:
         if fold(section.setdefault("cloud", name)) == name:
             holder, _ = first_set(*variables.keys)
             section.setdefault("keys", [{"env": holder}] if holder else [])
-    _, version = first_set("OPENAI_API_VERSION")
+    version = variable("OPENAI_API_VERSION")
     for section in providers.values():
         if version and fold(section.get("cloud")) == "azure":
             section.setdefault("api_version", version)
@@ -85,12 +85,6 @@ def protocol_on(cloud: Cloud, model: str, api_version: str | None) -> Api:
     reasons = re.search(r"gpt-?[5-9]|codex|\bo\d\b", model)
     has_responses = api_version is None or api_version >= _FIRST_AZURE_VERSION_WITH_RESPONSES
     return "openai-responses" if reasons and has_responses else "openai-chat"
-
-
-def first_set(*names: str) -> tuple[str, str]:
-    """The name and value of the first of these variables that is not blank, or two blanks."""
-    values = ((name, os.environ.get(name, "").strip()) for name in names)
-    return next(((name, value) for name, value in values if value), ("", ""))
 
 
 def _is_another_server(section: dict[str, Any]) -> bool:

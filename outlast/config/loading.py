@@ -6,7 +6,6 @@ import tomllib
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from contextvars import ContextVar
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from outlast.config import clouds, known
 from outlast.config.agents import AgentSettings
 from outlast.config.schema import Config, Local
+from outlast.config.variables import variable
 from outlast.contracts.base import explain, fold
 from outlast.errors import ConfigError
 
@@ -28,9 +28,6 @@ NO_MODEL = (
 )
 
 Table = dict[str, Any]
-
-variables: ContextVar[Mapping[str, str]] = ContextVar("variables")
-"""Stands in for the environment, so that a test's worker sees none of the developer's settings."""
 
 
 def home() -> Path:
@@ -137,10 +134,6 @@ def _pasting_hint(text: str, error: str) -> str:
             f". There is a {unicodedata.name(rest[0], 'strange character').lower()}; type it again in ASCII."
         )
     return ""
-
-
-def variable(name: str) -> str:
-    return variables.get(os.environ).get(name, "").strip()
 
 
 def _folded(table: object, place: str) -> Table:

@@ -19,7 +19,7 @@ from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
 from outlast.config import Config, home
-from outlast.config.loading import variable
+from outlast.config.variables import variable
 from outlast.errors import ConfigError, StoreError
 from outlast.secrets import redaction
 from outlast.store.tables import identity

@@ -14,7 +14,7 @@ from typing import Any
 import temporalio.client
 
 from outlast.client import Client
-from outlast.config.loading import variables
+from outlast.config.variables import variables
 from outlast.plugins.registration import Plugin
 from outlast.testing.config import ScriptedConfig
 from outlast.testing.model import ModelRequest, Script, ScriptedModel

@@ -90,19 +90,20 @@ async def test_a_broken_function_fails_the_test(namespace, model, error):
 async def test_the_developers_config_keys_and_store_are_ignored(namespace, home, monkeypatch):
     (home / "outlast.toml").write_text("not toml")
     settings = {"OUTLAST_STORE": "nonsense", "OPENAI_API_KEY": "sk-real-key-1", "OUTLAST_HARNESS": "?" * 300}
-    for name, value in settings.items():
+    for name, value in (settings | {"AZURE_OPENAI_API_KEY": "real-key-2"}).items():
         monkeypatch.setenv(name, value)
 
     class Verdict(BaseModel):
         fair: bool
 
-    judge = Agent("judge", model="gateway/large", fallbacks=["openai/gpt-5.2"], max_cost=1)
-    replies = [Fail("billing"), Verdict(fair=True)]
+    judge = Agent("judge", model="gateway/large", fallbacks=["azure/gpt-5.2", "openai/gpt-5.2"], max_cost=1)
+    replies = [Fail("billing"), Fail("billing"), Verdict(fair=True)]
     async with environment(namespace, agents=[judge], replies=replies) as test:
         result = await test.client.run("Is it?", agent="judge", output_schema=Verdict)
     assert result.output == Verdict(fair=True)
     assert [(each.model, each.key) for each in test.requests] == [
         ("gateway/large", None),
+        ("azure/gpt-5.2", None),
         ("openai/gpt-5.2", "test-key:openai:1"),
     ]
     assert [path.name for path in home.iterdir()] == ["outlast.toml"]

@@ -6,7 +6,8 @@ from dataclasses import replace
 from urllib.parse import quote, urlencode, urlsplit
 
 from outlast.config import Provider
-from outlast.config.clouds import CLOUDS, first_set
+from outlast.config.clouds import CLOUDS
+from outlast.config.variables import variable
 from outlast.contracts.result import Reason
 from outlast.errors import ConfigError
 from outlast.providers.base import Endpoint
@@ -65,7 +66,7 @@ class Azure:
 
 
 def _key_header(endpoint: Endpoint, key: str) -> str:
-    if _ENTRA_TOKEN.fullmatch(key) or key == first_set("AZURE_OPENAI_AD_TOKEN")[1]:
+    if _ENTRA_TOKEN.fullmatch(key) or key == variable("AZURE_OPENAI_AD_TOKEN"):
         return "authorization"
     return "x-api-key" if endpoint.api == "anthropic" else "api-key"
 

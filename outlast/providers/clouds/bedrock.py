@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from outlast.config import Provider
-from outlast.config.clouds import CLOUDS, first_set
+from outlast.config.clouds import CLOUDS
+from outlast.config.variables import variable
 from outlast.contracts.result import Reason
 from outlast.errors import ConfigError
 from outlast.providers.base import Endpoint
@@ -100,6 +101,6 @@ class Bedrock:
 
 
 def _host(region: str) -> str:
-    fips = "-fips" if first_set("AWS_USE_FIPS_ENDPOINT")[1].lower() == "true" else ""
+    fips = "-fips" if variable("AWS_USE_FIPS_ENDPOINT").lower() == "true" else ""
     domain = next(each for start, each in _DOMAINS.items() if region.startswith(start))
     return f"https://bedrock-runtime{fips}.{region}.{domain}"

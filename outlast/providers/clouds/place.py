@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from outlast.config import Provider
-from outlast.config.clouds import first_set
 from outlast.config.fields import plain_url, region_id
+from outlast.config.variables import first_set
 from outlast.errors import ConfigError
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
 from outlast.config import Provider
-from outlast.config.clouds import first_set
+from outlast.config.variables import first_set
 from outlast.contracts.result import Reason
 from outlast.errors import ConfigError
 from outlast.providers.base import Endpoint
