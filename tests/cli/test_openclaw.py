@@ -33,7 +33,7 @@ WHOLE = """
       heartbeat: { every: "45", activeHours: { start: "08:00", end: "24:00" }, target: "last" },
     },
     list: [
-      { id: "Helper", model: "zai/glm", tools: { deny: ["group:runtime", "write"] } },
+      { id: "Helper", workspace: "./den", model: "zai/glm", tools: { deny: ["group:runtime", "write"] } },
       { id: "main", default: true, subagents: { allowAgents: ["helper", "gone"] } },
     ],
   },
@@ -45,7 +45,7 @@ MODELS = """{ providers: {
   work: {
     baseUrl: "https://${WORK_HOST}/v1", api: "anthropic-messages", apiKey: "${WORK_TOKEN}",
     headers: { "User-Agent": "bot", "X-Auth": "SECRET" },
-    models: [{ id: "big.1", contextWindow: 200000, maxTokens: 8192, cost: { input: 1, output: 2.5 } }],
+    models: [{ id: "big.1", contextWindow: 2e5, maxTokens: 8192, cost: { input: 1, output: 2.5 } }],
   },
   ollama: {
     baseUrl: "http://127.0.0.1:11434", api: "ollama", apiKey: "ollama-local", models: [{ id: "llama" }],
@@ -77,9 +77,8 @@ async def test_a_whole_config_is_converted_and_the_rest_is_listed(convert, tmp_p
     beat = main.heartbeat
     assert (beat.every, beat.poll, beat.active_hours) == (2700, "main", "08:00-24:00")
     assert (helper.model, helper.approve, helper.delegate.agents) == ("zai/glm", [], [])
-    assert helper.tools == ["read", "edit", "delegate", "ls"] and helper.workspace.endswith(
-        "workspace-helper"
-    )
+    assert helper.tools == ["read", "edit", "delegate", "ls"]
+    assert helper.bootstrap == helper.workspace and f"Create the folder {tmp_path / 'den'}" in said
 
     work, anthropic, ollama = (config.providers[name] for name in ("work", "anthropic", "ollama"))
     assert (work.api, work.base_url, work.keys[0].env) == (
@@ -88,6 +87,7 @@ async def test_a_whole_config_is_converted_and_the_rest_is_listed(convert, tmp_p
         "WORK_TOKEN",
     )
     assert (work.headers, work.models["big.1"].price.output) == ({"User-Agent": "bot"}, 2.5)
+    assert work.models["big.1"].context_window == 200_000
     assert anthropic.order == ["kim@example.com", "home"]
     assert [key.env for key in anthropic.keys] == ["ANTHROPIC_API_KEY", "ANTHROPIC_API_KEY_HOME"]
     assert (ollama.base_url, ollama.keys) == ("http://127.0.0.1:11434/v1", [])
@@ -151,7 +151,7 @@ async def test_an_agent_does_not_inherit_what_only_the_default_one_had(convert):
     await convert({"agents": {"defaults": {"model": "xai/c"}, "entries": {"other": {}, "main": boxed}}})
     agents = load_config().agents
     assert agents["default"].sandbox and not agents["other"].sandbox
-    assert agents["other"].routes == ["xai/c"]
+    assert agents["other"].routes == ["xai/c"] and agents["other"].workspace.endswith("workspace-other")
 
 
 @pytest.mark.parametrize("odd", [None, 7, "text", [], [[7]], {"a": {"b": []}}, True])

@@ -37,6 +37,10 @@ def convert_agents(document: Document, providers: Providers) -> dict[str, Table]
         for id, own in listed.items()
     }
     default = agents[first]
+    for id, agent in agents.items():
+        if default["bootstrap"] and not agent["bootstrap"]:  # or it would inherit the other's memory files
+            agent["bootstrap"] = agent["workspace"]
+            document.to_do.append(f"Create the folder {agent['workspace']}, for the agent {id}.")
     # Sections inherit from `default`. The default agent stays known by its own name too.
     return {"default": default | {"heartbeat": _heartbeat(listed[first])}} | {
         id: {key: value for key, value in agent.items() if value != default[key]}

@@ -140,12 +140,18 @@ def _load(path: Path, depth: int) -> Any:
         return _merged(merged, own) if own else merged
 
     try:
-        return with_includes(json5.loads(read_file(path, MAX_FILE_BYTES).decode("utf-8-sig")))
+        text = read_file(path, MAX_FILE_BYTES).decode("utf-8-sig")
+        return with_includes(json5.loads(text, parse_float=_number))
     except UnicodeDecodeError:
         raise InvalidRequest(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except ValueError as error:
         cause = str(error).replace("<string>:", "line ")
         raise InvalidRequest(f"{path} is not valid JSON5: {cause}") from None
+
+
+def _number(text: str) -> float:
+    """To OpenClaw, 200000.0 and 2e5 are whole numbers."""
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _merged(first: Any, second: Any) -> Any:

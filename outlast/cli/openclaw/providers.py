@@ -10,6 +10,7 @@ from outlast.cli.openclaw.document import REFERENCE, Document, Setting
 from outlast.config.fields import Location, Url, Variable, Word
 from outlast.config.known import KNOWN
 from outlast.contracts.base import Count, ModelName, Name, fold
+from outlast.network.environment import is_loopback
 
 Table = dict[str, Any]
 
@@ -43,7 +44,6 @@ _MAKERS = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini"}
 # Any other header may carry a secret.
 _HARMLESS_HEADERS = ("user-agent", "http-referer", "x-title", "anthropic-beta", "anthropic-version")
 _PRICES = {"input": "input", "output": "output", "cacheRead": "cache_read", "cacheWrite": "cache_write"}
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Providers:
@@ -116,7 +116,7 @@ class Providers:
             {"name": label, "env": f"{usual}_{_as_variable(label)}" if number else usual}
             for number, label in enumerate(profiles)
         ]
-        is_local = name == "ollama" or urlsplit(base_url).hostname in _LOOPBACK
+        is_local = name == "ollama" or is_loopback(base_url)
         if is_local and _is_stand_in(name, api_key.value):
             api_key.use()
             return {}
