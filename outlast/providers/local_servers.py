@@ -15,6 +15,7 @@ from pydantic_core import to_json
 
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.transcript import Reply
+from outlast.errors import ConfigError
 from outlast.providers.base import Endpoint, ProviderError
 from outlast.providers.loose import Json, as_count, as_object, as_objects, as_text, parse
 from outlast.providers.transport import build_request
@@ -48,7 +49,7 @@ class LocalServers:
             return served
         try:
             served = await _Server(http, endpoint, model).window(load_wait_s)
-        except (httpx.ConnectError, httpx.InvalidURL):
+        except (httpx.ConnectError, httpx.InvalidURL, ConfigError):
             return None
         except httpx.HTTPError:
             served = None

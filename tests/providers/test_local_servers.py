@@ -93,3 +93,10 @@ def test_an_answer_to_a_prompt_that_ollama_cut_is_refused():
     with pytest.raises(ProviderError, match="OLLAMA_CONTEXT_LENGTH"):
         refuse_if_cut(full, ServedWindow(4096, cuts_silently=True))
     refuse_if_cut(full, ServedWindow(8192, cuts_silently=True))
+
+
+async def test_a_faulty_certificate_variable_is_left_to_the_model_call(monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "gone.pem"))
+    endpoint = Endpoint("ollama", "openai-chat", "https://127.0.0.1:1/v1")
+    async with new_client() as http:
+        assert await LocalServers().window(http, endpoint, "small", 5) is None
