@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from outlast.cli.output import say
 from outlast.client import connection
 from outlast.contracts.base import Seconds, explain, fold
+from outlast.contracts.request import TenantName
 from outlast.contracts.result import REASONS
 
 if TYPE_CHECKING:
@@ -22,13 +23,21 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def _checked_as(kind: object) -> Callable[[str], Any]:
+    """The type of an option, from that of a field."""
+
+    def convert(text: str) -> Any:
+        try:
+            return TypeAdapter[Any](kind).validate_python(text)
+        except ValidationError as error:
+            raise ValueError(explain(error)) from None
+
+    return convert
+
+
 def duration(text: str) -> float:
     """The type of an option such as `--since 2h`."""
-    try:
-        seconds: float = TypeAdapter(Seconds).validate_python(text)
-    except ValidationError as error:
-        raise ValueError(explain(error)) from None
-    return seconds
+    return float(_checked_as(Seconds)(text))
 
 
 def choice(values: Sequence[str]) -> "click.Choice[str]":
@@ -40,11 +49,14 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
+tenant_filter = click.option(
+    "--tenant", type=_checked_as(TenantName), metavar="TENANT", help="Only this tenant's."
+)
 run_filters = together(
     click.option("--since", type=duration, help="Only runs that ended this long ago or later, such as 6h."),
     click.option("--reason", type=choice(REASONS), metavar="REASON", help="Only those that failed for this."),
     click.option("--agent", type=fold, metavar="NAME", help="Only this agent's."),
-    click.option("--tenant", metavar="TENANT", help="Only this tenant's."),
+    tenant_filter,
 )
 
 

@@ -13,7 +13,7 @@ from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.key_binding import KeyBindings
 from rich.console import Console
 
-from outlast import Client, InvalidRequest, NotFound, OutlastError, Run
+from outlast import ChatMessage, Client, InvalidRequest, NotFound, OutlastError, Run
 from outlast.cli import inputs
 from outlast.cli.bulk_retry import REFUSALS, last_runs
 from outlast.cli.displays import LiveView, view_for
@@ -88,17 +88,18 @@ class Conversation:
 
     def _enter(self, session: str) -> None:
         inputs.check_request("-", session or None, self._options)
+        # First, since another tenant's session is refused, and the chat must then stay where it is.
+        messages = asyncio.run(self._last_messages(session)) if session else []
         self._session, self._last_run = session or secrets.token_hex(6), None
         say(f"Session {self._session}. /help lists the commands, and Ctrl-D leaves.", dim=True)
-        if session:
-            asyncio.run(self._recall())
+        _show_last_turns(messages)
 
     def _model(self, model: str) -> None:
         if model:
             options = self._options | {"model": None if model.lower() == "default" else model}
             inputs.check_request("-", self._session, options)
             self._options = options
-        say(f"The model is {self._options['model'] or 'the one of the agent'}.")
+        say(f"The model is {self._options['model'] or 'that of the agent'}.")
 
     def _compact(self, _: str) -> None:
         async def report(run: Run) -> None:
@@ -134,25 +135,26 @@ class Conversation:
 
         _until_aborted(started(), report)
 
-    async def _recall(self) -> None:
-        reading = self._client.messages(
-            self._session, limit=RECALLED_MESSAGES, tenant=self._options["tenant"]
-        )
+    async def _last_messages(self, session: str) -> list[ChatMessage]:
+        reading = self._client.messages(session, limit=RECALLED_MESSAGES, tenant=self._options["tenant"])
         try:
-            messages = await asyncio.wait_for(reading, RECALL_WAIT_S)
+            return await asyncio.wait_for(reading, RECALL_WAIT_S)
         except TimeoutError:
             say("No worker answers, so the last turns are not shown.", fg="yellow")
-            return
-        prompts = [number for number, each in enumerate(messages) if each.role == "user"]
-        for message in messages[min(prompts[-RECALLED_TURNS:], default=0) :]:
-            if message.role == "user":
-                show(f"\n> {clip(message.text, RECALLED_CHARS)}", bold=True)
-            elif message.role == "assistant":
-                Console().print(SafeMarkdown(clip(message.text, RECALLED_CHARS)))
-                for call in message.calls:
-                    show(f"tool {one_line(call.name)}", dim=True)
-        if messages:
-            show("")
+            return []
+
+
+def _show_last_turns(messages: list[ChatMessage]) -> None:
+    prompts = [number for number, each in enumerate(messages) if each.role == "user"]
+    for message in messages[min(prompts[-RECALLED_TURNS:], default=0) :]:
+        if message.role == "user":
+            show(f"\n> {clip(message.text, RECALLED_CHARS)}", bold=True)
+        elif message.role == "assistant":
+            Console().print(SafeMarkdown(clip(message.text, RECALLED_CHARS)))
+            for call in message.calls:
+                show(f"tool {one_line(call.name)}", dim=True)
+    if messages:
+        show("")
 
 
 def _until_aborted(

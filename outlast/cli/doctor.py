@@ -109,9 +109,7 @@ async def _check_agents(config: Config, store_file: Path | None) -> AsyncIterato
         subject = f"agent {name}"
         try:
             plugins.require(agent.plugins)
-            # An MCP server would have to be started to name its tools.
-            own = [tool for tool in agent.tools if tool.lower().partition("__")[0] not in config.mcp]
-            await toolbox.named(own, config.mcp)
+            toolbox.check_known([*agent.tools, *agent.approve], config.mcp)
         except OutlastError as error:
             yield problem(subject, error)
             continue

@@ -104,15 +104,16 @@ async def _ask_provider(http: httpx.AsyncClient, subject: str, endpoint: Endpoin
     if response.is_success:
         return ok(subject, f"{endpoint.host} accepts it." if endpoint.key else f"{endpoint.host} answers.")
     said = diagnose(response.status_code, response.headers, response.text, key=endpoint.key)
+    words = f"{said.message.rstrip('.')}."
     if said.reason == "billing":
-        return problem(subject, f"{said.message} Add credit, or add another key with `outlast keys add`.")
+        return problem(subject, f"{words} Add credit, or add another key with `outlast keys add`.")
     # A key may be allowed to call a model, but not to list them.
     if said.reason == "auth" and response.status_code != httpx.codes.FORBIDDEN:
-        return problem(subject, f"{said.message} Get a valid key, and put it in its place.")
+        return problem(subject, f"{words} Get a valid key, and put it in its place.")
     if response.is_server_error and response.status_code != httpx.codes.NOT_IMPLEMENTED:
         cure = "Wait for it to recover, and meanwhile give its agents `fallbacks`."
-        return problem(subject, f"{endpoint.host} is failing: {said.message} {cure}")
+        return problem(subject, f"{endpoint.host} is failing: {words} {cure}")
     return warning(
         subject,
-        f"Not checked, since {endpoint.host} lists no models: {said.message} Try it with `outlast run`.",
+        f"Not checked, since {endpoint.host} lists no models: {words} Try it with `outlast run`.",
     )

@@ -8,7 +8,7 @@ import time
 import click
 
 from outlast import Client, InvalidRequest, SessionBusy
-from outlast.cli.common import asynchronous, duration, embedded_services, json_option
+from outlast.cli.common import asynchronous, duration, embedded_services, json_option, tenant_filter
 from outlast.cli.displays import view_for
 from outlast.cli.live_run import follow, or_abort
 from outlast.cli.output import INTERRUPTED, clock, counted, harmless, is_terminal, say, show, show_json
@@ -41,7 +41,7 @@ def sessions() -> None:
 
 
 @sessions.command("list")
-@click.option("--tenant", metavar="TENANT", help="Only this tenant's.")
+@tenant_filter
 @json_option
 @asynchronous
 async def list_sessions(tenant: str | None, as_json: bool) -> None:

@@ -1,5 +1,7 @@
 """`outlast usage`."""
 
+import math
+import re
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -7,10 +9,11 @@ from typing import Any
 import click
 
 from outlast import NotFound
-from outlast.cli.common import asynchronous, choice, duration, given, json_option
+from outlast.cli.common import asynchronous, choice, duration, given, json_option, tenant_filter
 from outlast.cli.output import counted, dollars, say, show_json
 from outlast.cli.storage import open_store
 from outlast.cli.tables import cell, show_table
+from outlast.contracts.names import checked_session
 from outlast.store.spending import Grouping, Spent
 
 _GROUPINGS: dict[str, Grouping] = {
@@ -24,7 +27,7 @@ _GROUPINGS: dict[str, Grouping] = {
 
 def moment(text: str) -> float:
     """The type of an option that takes a date, in UTC unless it says otherwise, or how long ago."""
-    if "-" not in text.strip()[1:]:
+    if not re.match(r"\s*(\d{8}|\d+[-/])", text):  # 20270131 is a date too, not seconds
         return time.time() - duration(text)
     try:
         date = datetime.fromisoformat(text.strip().upper())
@@ -45,8 +48,8 @@ def moment(text: str) -> float:
     "--since", type=moment, help="Only the calls from then on: 7d for a week ago, or a date in UTC."
 )
 @click.option("--until", type=moment, help="Only the calls before then.")
-@click.option("--session", "-s", metavar="SESSION", help="Only this session's.")
-@click.option("--tenant", metavar="TENANT", help="Only this tenant's.")
+@click.option("--session", "-s", type=checked_session, metavar="SESSION", help="Only this session's.")
+@tenant_filter
 @json_option
 @asynchronous
 async def usage(by: tuple[str, ...], as_json: bool, **filters: Any) -> None:
@@ -58,6 +61,8 @@ async def usage(by: tuple[str, ...], as_json: bool, **filters: Any) -> None:
       outlast usage --by tenant --since 2027-01-01 --until 2027-02-01 --json
     """
     groups, filters = {name: _GROUPINGS[name] for name in by}, given(filters)
+    if filters.get("since", -math.inf) >= filters.get("until", math.inf):
+        raise click.UsageError("--since must be earlier than --until.")
     with open_store() as store:
         rows = await store.spending.spent(list(groups.values()), **filters)
         totals = await store.spending.spent([], **filters)

@@ -49,3 +49,10 @@ async def test_a_chat_recalls_renders_and_takes_commands(rig):
         ["Which number?", "/etc/hosts says what?"],
     )
     assert fresh.said_by("user") == ["/new"]
+
+
+async def test_a_chat_stays_where_it_is_when_a_session_is_refused(rig):
+    await rig.serve(more="[tenants.acme]")
+    await rig.run(tenant="acme")
+    async with terminal(rig, "chat") as screen:
+        await converse(screen, (f"/new {rig.session}", "does not belong"), ("Hello", "Done."))

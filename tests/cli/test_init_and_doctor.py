@@ -150,6 +150,9 @@ async def test_doctor_says_how_to_mend_each_problem(rig, home, lister, monkeypat
         'tools = ["exce"]',
         top='plugins = ["no_such_plugin"]',
         more=f"""
+[agents.careful]
+tools = ["write"]
+approve = ["wirte"]
 [providers.work]
 base_url = "{lister}"
 keys = [{{ env = "BAD" }}, {{ env = "UNSET" }}, {{ file = "open.key" }}, {{ env = "UNLUCKY" }}]
@@ -163,6 +166,7 @@ keys = [{{ env = "BAD" }}]""",
         f"task queue {rig.client.task_queue}": "outlast worker",
         "plugin no_such_plugin": "Install or mend it",
         "agent default": "did you mean 'exec'",
+        "agent careful": "did you mean 'write'",
         "key work:1": "Get a valid key",
         "key work:2": "variable UNSET",
         "key work:3": "chmod 600",

@@ -129,3 +129,18 @@ async def test_show_finds_a_plain_start_whose_input_cannot_be_decoded(rig, encod
     )
     shown = await outlast_json("show", f"{rig.session}@{started.result_run_id}")
     assert (shown["status"], shown["prompt"]) == ("running", None)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--tenant", "\udcff"], "printable characters"),
+        (["--session", "\udcff"], "printable characters"),
+        (["--since", "31/1/2027"], "write a date such as"),
+        (["--since", "20270201", "--until", "2027-01-31"], "earlier than --until"),
+    ],
+    ids=range(4),
+)
+async def test_usage_refuses_a_filter_that_nothing_could_match(options, cause):
+    ran = await outlast("usage", *options)
+    assert ran.code and cause in ran.err
