@@ -16,7 +16,7 @@ from outlast.contracts.launch import PRIORITIES
 from outlast.contracts.result import Usage
 from outlast.contracts.steps import PACE, Ask, Fault, Granted, Turn
 from outlast.policy import outages, pacing
-from outlast.policy.outages import Outage
+from outlast.policy.outages import RouteOutage
 from outlast.policy.pacing import Pace
 from outlast.runs.setup import Setup
 from outlast.store import fleet
@@ -70,7 +70,7 @@ class Traffic:
         ask, plan, now = self._ask, self._plan, time.time()
         if plan.skips_waits:
             return Turn()
-        if outage := self._route.read(db, Outage):
+        if outage := self._route.read(db, RouteOutage):
             has_no_choice = ask.first_try and len(plan.routes) == 1 and plan.patience_s < outages.REMEMBERED_S
             if probing := outages.probe(outage, is_first_try=ask.first_try, now=now):
                 self._route.write(db, probing, probing.until)
@@ -103,7 +103,7 @@ class Traffic:
         now, known = time.time(), fleet.known(db, self._ask.route, self._ask.profile)
         if (
             self._route in known
-            and (outage := self._route.read(db, Outage))
+            and (outage := self._route.read(db, RouteOutage))
             and outages.is_over(outage, self._began)
         ):
             self._route.delete(db)
@@ -127,7 +127,7 @@ class Traffic:
         if diagnosis.reason in outages.OUTAGES and not diagnosis.switch:
             self._route.open(db)
             outage = outages.failed(
-                self._route.read(db, Outage), diagnosis.reason, is_first_try=ask.first_try, now=now
+                self._route.read(db, RouteOutage), diagnosis.reason, is_first_try=ask.first_try, now=now
             )
             self._route.write(db, outage, outage.until if outage.is_down(now) else 0)
             return FleetView(paced=outage.is_down(now), down=outage.is_down(now))

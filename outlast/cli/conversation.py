@@ -16,9 +16,9 @@ from rich.console import Console
 from outlast import ChatMessage, Client, InvalidRequest, NotFound, OutlastError, Run
 from outlast.cli import inputs
 from outlast.cli.bulk_retry import REFUSALS, last_runs
-from outlast.cli.displays import LiveView, view_for
+from outlast.cli.displays import LiveDisplay, display_for
 from outlast.cli.live_run import follow, or_abort
-from outlast.cli.markdown import MarkdownView, SafeMarkdown
+from outlast.cli.markdown import MarkdownDisplay, SafeMarkdown
 from outlast.cli.output import one_line, say, show
 from outlast.cli.run_commands import conclude_aborted
 from outlast.contracts.base import unknown
@@ -103,8 +103,8 @@ class Conversation:
 
     def _compact(self, _: str) -> None:
         async def report(run: Run) -> None:
-            view = view_for(run.name)
-            view.conclude(await follow(run, view), streamed=True)
+            display = display_for(run.name)
+            display.conclude(await follow(run, display), streamed=True)
 
         _until_aborted(self._client.compact(self._session), report)
 
@@ -124,9 +124,9 @@ class Conversation:
             return run
 
         async def report(run: Run) -> None:
-            view = view_for(run.name)
-            view = MarkdownView(run.name) if isinstance(view, LiveView) else view
-            view.conclude(result := await follow(run, view), streamed=view.streams)
+            display = display_for(run.name)
+            display = MarkdownDisplay(run.name) if isinstance(display, LiveDisplay) else display
+            display.conclude(result := await follow(run, display), streamed=display.streams)
             was_refused = result.error and result.error.reason in REFUSALS
             if was_refused or (is_retry and not result.resumes):  # it left the session as it was
                 self._last_run = before

@@ -21,9 +21,9 @@ _OUTAGE = (
 )
 
 
-def view_for(run: str, *, as_json: bool = False) -> "Display":
+def display_for(run: str, *, as_json: bool = False) -> "Display":
     is_live = is_terminal(sys.stderr) and os.environ.get("TERM") != "dumb"
-    return LiveView(run, as_json) if is_live else Display(run, as_json)
+    return LiveDisplay(run, as_json) if is_live else Display(run, as_json)
 
 
 def no_worker(task_queue: str) -> str:
@@ -102,7 +102,7 @@ class Display:
             say("Aborted.", fg="red")
 
 
-class LiveView(Display):
+class LiveDisplay(Display):
     """Also the text as it comes and, whenever the cursor is at the start of a line, a status line."""
 
     is_live = True

@@ -22,22 +22,24 @@ ABORT_WAIT_S = 5
 TICK_S = 0.1
 
 
-async def follow(run: Run, view: Display) -> Result:
+async def follow(run: Run, display: Display) -> Result:
     """Shows the run's events, and returns its result."""
-    ticking = asyncio.create_task(_tick(view))
+    ticking = asyncio.create_task(_tick(display))
     asking: asyncio.Task[None] | None = None
     try:
-        async with aclosing(run.events() if view.streams else run.events(text_interval=None)) as news:
+        async with aclosing(run.events() if display.streams else run.events(text_interval=None)) as news:
             async for event in news:
                 if asking and isinstance(event, events.Pending):  # it may have been answered elsewhere
                     asking.cancel()
                     await asyncio.wait([asking])
                 if isinstance(event, events.Pending) and await _is_stale(run, event):
                     continue
-                view.take(event)
+                display.take(event)
                 match event:
-                    case events.Pending(outcome=None, call=call) if call.needs == "approval" and view.can_ask:
-                        asking = asyncio.create_task(_ask(run, call, view))
+                    case events.Pending(outcome=None, call=call) if (
+                        call.needs == "approval" and display.can_ask
+                    ):
+                        asking = asyncio.create_task(_ask(run, call, display))
                     case events.Finished():
                         return event.result
         raise AssertionError("a run's events end with its result")
@@ -45,7 +47,7 @@ async def follow(run: Run, view: Display) -> Result:
         ticking.cancel()
         if asking:
             asking.cancel()
-        view.clear()
+        display.clear()
 
 
 async def or_abort(
@@ -85,10 +87,10 @@ async def _abort(starting: Awaitable[Run]) -> Run:
     return run
 
 
-async def _tick(view: Display) -> None:
-    while view.is_live:
+async def _tick(display: Display) -> None:
+    while display.is_live:
         await asyncio.sleep(TICK_S)
-        view.tick()
+        display.tick()
 
 
 async def _is_stale(run: Run, event: events.Pending) -> bool:
@@ -98,9 +100,9 @@ async def _is_stale(run: Run, event: events.Pending) -> bool:
     return False
 
 
-async def _ask(run: Run, call: PendingCall, view: Display) -> None:
+async def _ask(run: Run, call: PendingCall, display: Display) -> None:
     try:
-        view.clear()
+        display.clear()
         say(f"The agent wants to call {spelled_out(call)}", fg="yellow")
         answer: str | None = ""
         while answer not in ("y", "yes", "n", "no", None):

@@ -6,7 +6,7 @@ from rich.live import Live
 from rich.markdown import Markdown
 from rich.segment import Segment
 
-from outlast.cli.displays import LiveView
+from outlast.cli.displays import LiveDisplay
 from outlast.cli.output import harmless
 
 # What is switched off here would hide text: `List<String>` as HTML, or a link's definition.
@@ -40,7 +40,7 @@ def finished_blocks(text: str) -> tuple[str, str]:
     return "\n".join(lines[:last]), "\n".join(lines[last:])
 
 
-class MarkdownView(LiveView):
+class MarkdownDisplay(LiveDisplay):
     """Prints each block once it is finished, and until then redraws it in place."""
 
     def __init__(self, run: str) -> None:

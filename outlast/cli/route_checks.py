@@ -11,14 +11,14 @@ import sqlalchemy as sa
 from outlast.cli.findings import Finding, problem, warning
 from outlast.cli.output import clock
 from outlast.config import Config
-from outlast.policy.outages import Outage
+from outlast.policy.outages import RouteOutage
 from outlast.store import Store
 from outlast.store.fleet import Gate
 
 
 async def check_routes(config: Config, store: Store) -> list[Finding]:
-    def outages(db: sa.Connection) -> dict[str, Outage | None]:
-        return {route: Gate(route).read(db, Outage) for route in config.routes}
+    def outages(db: sa.Connection) -> dict[str, RouteOutage | None]:
+        return {route: Gate(route).read(db, RouteOutage) for route in config.routes}
 
     now, findings = time.time(), []
     for route, outage in (await store.database.read(outages)).items():

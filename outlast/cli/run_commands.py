@@ -13,7 +13,7 @@ import click
 from outlast import Client, Result, Run
 from outlast.cli import inputs
 from outlast.cli.common import asynchronous, choice, duration, embedded_services, json_option, together
-from outlast.cli.displays import view_for
+from outlast.cli.displays import display_for
 from outlast.cli.live_run import follow, or_abort
 from outlast.cli.output import INTERRUPTED, say, show, show_json
 from outlast.client.lookup import Started
@@ -166,13 +166,13 @@ async def announce(run: Run, services: "Addresses | None", *, detach: bool, as_j
 
 
 def conclude_aborted(result: Result, as_json: bool) -> None:
-    view_for(result.run, as_json=as_json).conclude(result, streamed=False)
+    display_for(result.run, as_json=as_json).conclude(result, streamed=False)
 
 
 async def _report(run: Run, as_json: bool) -> None:
-    view = view_for(run.name, as_json=as_json)
-    result = await follow(run, view)
-    view.conclude(result, streamed=view.streams)
+    display = display_for(run.name, as_json=as_json)
+    result = await follow(run, display)
+    display.conclude(result, streamed=display.streams)
     if result.error and result.failures:  # it got as far as a model, so the store has its request
         say(f"Once that is mended, `outlast retry {shlex.quote(result.run)}` goes on from here.", dim=True)
     if result.status != "completed":

@@ -9,7 +9,7 @@ import click
 
 from outlast import Client, InvalidRequest, SessionBusy
 from outlast.cli.common import asynchronous, duration, embedded_services, json_option, tenant_filter
-from outlast.cli.displays import view_for
+from outlast.cli.displays import display_for
 from outlast.cli.live_run import follow, or_abort
 from outlast.cli.output import INTERRUPTED, clock, counted, harmless, is_terminal, say, show, show_json
 from outlast.cli.run_commands import conclude_aborted
@@ -153,9 +153,9 @@ async def compact(session: str, as_json: bool) -> None:
     """
 
     async def report(run: Run) -> None:
-        view = view_for(run.name, as_json=as_json)
-        result = await follow(run, view)
-        view.conclude(result, streamed=True)
+        display = display_for(run.name, as_json=as_json)
+        result = await follow(run, display)
+        display.conclude(result, streamed=True)
         if result.status != "completed":
             raise click.exceptions.Exit(1)
         say(f"Session {key!r} is compacted.")

@@ -31,7 +31,7 @@ def ensure_up(say: Say = quiet) -> Addresses:
             bring_up(state, say)
             state.settled_for = fingerprint
             state.save()
-    return _services(state.services["server"])
+    return _addresses(state.services["server"])
 
 
 def ensure_server(config: Config, say: Say = quiet) -> tuple[Addresses, str | None]:
@@ -40,13 +40,13 @@ def ensure_server(config: Config, say: Say = quiet) -> tuple[Addresses, str | No
 
     with changing(say) as state:
         local_url = bring_up_without_worker(state, config, say)
-    return _services(state.services["server"]), local_url
+    return _addresses(state.services["server"]), local_url
 
 
 def running() -> Addresses | None:
     """The server, if it is up. Starts nothing."""
     server = State.load().live("server")
-    return _services(server) if server else None
+    return _addresses(server) if server else None
 
 
 def has_worker_on(address: str, task_queue: str) -> bool:
@@ -54,7 +54,7 @@ def has_worker_on(address: str, task_queue: str) -> bool:
     state = State.load()
     if (
         not (server := state.live("server"))
-        or address.replace("localhost", HOST) != _services(server).address
+        or address.replace("localhost", HOST) != _addresses(server).address
     ):
         return False
     return state.worker_environment().get("OUTLAST_TASK_QUEUE") == task_queue
@@ -74,7 +74,7 @@ def down(say: Say = quiet) -> bool:
     return was_up
 
 
-def _services(server: Service) -> Addresses:
+def _addresses(server: Service) -> Addresses:
     port, ui_port = server.ports
     return Addresses(f"{HOST}:{port}", f"http://{HOST}:{ui_port}")
 

@@ -13,7 +13,7 @@ NEWCOMERS_GAP_S = 1
 SUCCESS_SLACK_S = 2
 
 
-class Outage(Model):
+class RouteOutage(Model):
     """A route's failures since its last success."""
 
     reason: Reason
@@ -28,19 +28,19 @@ class Outage(Model):
         return self.witnesses >= WITNESSES and now < self.until
 
 
-def failed(outage: Outage | None, reason: Reason, *, is_first_try: bool, now: float) -> Outage:
+def failed(outage: RouteOutage | None, reason: Reason, *, is_first_try: bool, now: float) -> RouteOutage:
     if outage is None or now >= outage.until:
-        outage = Outage(reason=reason, since=now, until=now, probe_at=now + SHORTEST_PROBE_GAP_S)
+        outage = RouteOutage(reason=reason, since=now, until=now, probe_at=now + SHORTEST_PROBE_GAP_S)
     outage = outage.but(reason=reason, until=now + REMEMBERED_S)
     return outage.but(witnesses=outage.witnesses + 1, witnessed_at=now) if is_first_try else outage
 
 
-def is_over(outage: Outage, began: float) -> bool:
+def is_over(outage: RouteOutage, began: float) -> bool:
     """After a success. A long reply that began before the outage says nothing about it."""
     return began >= outage.since - SUCCESS_SLACK_S
 
 
-def probe(outage: Outage, *, is_first_try: bool, now: float) -> Outage | None:
+def probe(outage: RouteOutage, *, is_first_try: bool, now: float) -> RouteOutage | None:
     """None if the run must not call. A prompt not yet tried may be one that the provider takes."""
     if not outage.is_down(now) or (is_first_try and now - outage.witnessed_at >= NEWCOMERS_GAP_S):
         return outage

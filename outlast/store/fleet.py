@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from outlast.policy.outages import Outage
+from outlast.policy.outages import RouteOutage
 from outlast.policy.pacing import Load, Pace
 from outlast.store.database import insert
 from outlast.store.tables import benches, gates, waiters
 
-State = TypeVar("State", Pace, Outage)
+State = TypeVar("State", Pace, RouteOutage)
 
 EVERY_KEY = ""
 # How long a run keeps its place after it should have asked again.
@@ -46,7 +46,7 @@ class Gate(NamedTuple):
             insert(db, gates).values(self._asdict() | {"until": 0, "state": ""}).on_conflict_do_nothing()
         )
 
-    def write(self, db: sa.Connection, state: Pace | Outage, until: float) -> None:
+    def write(self, db: sa.Connection, state: Pace | RouteOutage, until: float) -> None:
         db.execute(
             gates.update().where(*_IS), self._where | {"state": state.model_dump_json(), "until": until}
         )

@@ -37,7 +37,7 @@ _CHECK_FIRST = "Check whether the call took effect before you repeat it."
 # The SDK words these as errors from the server, but the server may well have run the call.
 _UNREADABLE = re.compile("Unexpected content type|SSE stream failed|Server returned an error response")
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class Connection:
@@ -161,7 +161,7 @@ class Connection:
                 if not self.retired:
                     await anyio.sleep_forever()
         except Exception as error:
-            logger.warning("MCP server %s: %s", self.name, _cause(error))
+            log.warning("MCP server %s: %s", self.name, _cause(error))
             self._problem = self._problem and _cause(error)
             if self._problem and not isinstance(error, FileNotFoundError | PermissionError):
                 return "try again"

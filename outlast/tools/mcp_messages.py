@@ -12,7 +12,7 @@ from typing import Any
 from outlast.contracts.request import MAX_NESTING
 from outlast.providers.loose import Json, as_object, as_objects, as_text, clean_within
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 async def lenient(message: Any, send: Callable[[Any], Awaitable[Json]]) -> Json:
@@ -37,7 +37,7 @@ def _schema(name: str, tool: Json) -> Json:
     try:
         schema: Json = clean_within(as_object(tool.get("inputSchema")), MAX_NESTING)
     except ValueError as error:
-        logger.warning("The schema of the MCP tool %s is left out: %s", name, error)
+        log.warning("The schema of the MCP tool %s is left out: %s", name, error)
         schema = {}
     properties = as_object(schema.get("properties"))
     schema["type"] = "object"

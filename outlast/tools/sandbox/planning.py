@@ -11,7 +11,7 @@ from outlast.contracts.sandbox import MAX_FOLDERS, Sandbox, SandboxLimits
 from outlast.errors import ConfigError
 from outlast.local.cache import cache
 from outlast.secrets.keys import key_files
-from outlast.tools.sandbox.view import View, system
+from outlast.tools.sandbox.view import Visibility, system
 from outlast.tools.workspace import places, real_path, refuse_if_exposed, root_of
 
 _IN_OUTLASTS_HOME = ("outlast.toml", "outlast.db", "codex", "embedded")
@@ -52,7 +52,7 @@ def sandbox_for(
     covered = {real_path(path) for path in (*homes, Path("/run"), *fixed)}
     hidden = {Path(place) for _, place in places([*secrets, *per_session])}
     real = {named: _resolved(named, [*fixed, *per_session]) for each in bounds for named in each.read}
-    views = [View([real[named] for named in each.read], covered, hidden) for each in bounds]
+    views = [Visibility([real[named] for named in each.read], covered, hidden) for each in bounds]
     limits = _tightest(bounds, agent.env, lambda named: all(view.shows(real[named]) for view in views))
 
     shown = {*system().values(), *(real[named] for named in limits.read)}

@@ -32,7 +32,7 @@ def system() -> dict[Path, Path]:
     return {path: real_path(path) for each in patterns for path in Path("/").glob(each) if path.exists()}
 
 
-class View:
+class Visibility:
     """Of the rules for a path and for the folders around it, the innermost decides."""
 
     def __init__(self, shown: Collection[Path], covered: Collection[Path], hidden: Collection[Path]) -> None:
@@ -67,7 +67,7 @@ class View:
 def mounts(sandbox: Sandbox, workspace: Path, descriptor: Callable[[Path], int]) -> list[str]:
     """bubblewrap's arguments. Whatever a command could swap for a link is mounted by its `descriptor`."""
     folders = {Path(named): Path(real) for named, real in sandbox.folders.items()}
-    view = View(folders.values(), [*map(Path, sandbox.covered)], [*map(Path, sandbox.hidden)])
+    view = Visibility(folders.values(), [*map(Path, sandbox.covered)], [*map(Path, sandbox.hidden)])
     whole = {path for path in view.shown if view.shows(path) and not view.shows_around(path)}
     # A mount over a private file would come off when the file is replaced, so its folder is put
     # together without it.
@@ -104,7 +104,7 @@ def _own(path: str, memory: int | None) -> list[str]:
     }[path]
 
 
-def _entries(folder: Path, view: View) -> Iterator[str]:
+def _entries(folder: Path, view: Visibility) -> Iterator[str]:
     for entry in filter(view.shows, folder.iterdir()):
         if entry.is_symlink():
             yield from ("--symlink", str(entry.readlink()), str(entry))
@@ -112,7 +112,7 @@ def _entries(folder: Path, view: View) -> Iterator[str]:
             yield from ("--ro-bind-try", str(entry), str(entry))
 
 
-def _links(real_paths: Mapping[Path, Path], view: View, workspace: Path) -> Iterator[str]:
+def _links(real_paths: Mapping[Path, Path], view: Visibility, workspace: Path) -> Iterator[str]:
     """So that a folder is also found by the name that led to it, as /usr/bin is by /bin."""
     reachable = [workspace]
     for named, real in sorted(real_paths.items()):
