@@ -2,7 +2,7 @@ import pytest
 
 from outlast import ConfigError
 from outlast.config import KeySource, load_config
-from outlast.config.known import KNOWN
+from outlast.config.default_models import default_route
 from outlast.secrets.keys import Keys
 from outlast.secrets.redaction import environment_without_keys, redact, redact_unfinished, remember
 
@@ -78,9 +78,7 @@ def test_without_a_config_the_routes_are_the_providers_that_have_a_key(monkeypat
     assert load_config().agents["default"].routes == []
     for variable in ("XAI_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.setenv(variable, "sk-from-the-shell")
-    assert load_config().agents["default"].routes == [
-        f"{name}/{KNOWN[name].default_model}" for name in ("openai", "xai")
-    ]
+    assert load_config().agents["default"].routes == [default_route(name) for name in ("openai", "xai")]
 
 
 @pytest.mark.parametrize("saved", ["sk-filed-key", "\ufeffsk-filed-key\r\n", '  "sk-filed-key"\n\n'])

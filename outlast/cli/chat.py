@@ -29,5 +29,5 @@ def chat(session: str | None, **options: Any) -> None:
     from outlast.cli.conversation import Conversation
 
     inputs.check_request("-", session, options)
-    services = embedded_services()
-    Conversation(services.address if services else None, session, options).hold()
+    embedded_services()
+    Conversation(session, options).hold()

@@ -23,12 +23,12 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def _checked_as(kind: object) -> Callable[[str], Any]:
+def _checked_as(kind: Any) -> Callable[[str], Any]:
     """The type of an option, from that of a field."""
 
     def convert(text: str) -> Any:
         try:
-            return TypeAdapter[Any](kind).validate_python(text)
+            return TypeAdapter(kind).validate_python(text)
         except ValidationError as error:
             raise ValueError(explain(error)) from None
 

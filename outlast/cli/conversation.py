@@ -41,8 +41,8 @@ Alt-Enter begins a new line, and Ctrl-C aborts a turn. Begin with // to send a l
 
 
 class Conversation:
-    def __init__(self, address: str | None, session: str | None, options: dict[str, Any]) -> None:
-        self._client = asyncio.run(Client.connect(address))
+    def __init__(self, session: str | None, options: dict[str, Any]) -> None:
+        self._client = asyncio.run(Client.connect())
         self._options = options
         self._last_run: str | None = None
         self._commands: dict[str, Callable[[str], None]] = {

@@ -21,9 +21,9 @@ from outlast.config import Config, config_path, load_config
 from outlast.config.loading import NO_MODEL
 from outlast.harnesses.builtin import Builtin
 from outlast.harnesses.registry import Registry
+from outlast.network.client import new_client
 from outlast.plugins.host import PluginHost
 from outlast.policy.cooldowns import Bench
-from outlast.providers import transport
 from outlast.tools.toolbox import Toolbox
 from outlast.worker.health import take_write_lock
 
@@ -94,7 +94,7 @@ async def _findings() -> AsyncIterator[Finding]:
 async def _check_agents(config: Config, store_file: Path | None) -> AsyncIterator[Finding]:
     """Loads the plugins as a worker would, since agents name their tools and harnesses."""
     logging.getLogger(PluginHost.__module__).addHandler(logging.NullHandler())  # failures are findings here
-    async with transport.new_client() as http:
+    async with new_client() as http:
         harnesses, toolbox = Registry(Builtin(http)), Toolbox()
         plugins = PluginHost(harnesses, toolbox)
         plugins.load_installed()

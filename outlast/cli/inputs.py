@@ -80,10 +80,7 @@ def check_request(prompt: str, session: str | None, options: dict[str, Any]) -> 
         config = load_config()
         if request.agent and request.agent not in config.agents:
             raise InvalidRequest(f"--agent: {unknown('agent', request.agent, config.agents)}")
-        if request.model and (provider := request.model.partition("/")[0]) not in (
-            *config.providers,
-            "local",
-        ):
+        if request.model and not config.has_provider(provider := request.model.partition("/")[0]):
             raise InvalidRequest(f"--model: {unknown('provider', provider, config.providers)}")
 
 

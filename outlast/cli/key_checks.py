@@ -15,6 +15,7 @@ from outlast.config.loading import added_keys
 from outlast.contracts.base import Api
 from outlast.contracts.transcript import Prompt
 from outlast.errors import ConfigError
+from outlast.network.client import new_client
 from outlast.policy.cooldowns import Bench
 from outlast.providers import transport
 from outlast.providers.base import Call, Endpoint, ProviderError
@@ -52,7 +53,7 @@ async def check_keys(config: Config, benches: list[Bench]) -> list[Finding]:
             answer = problem(subject, str(error))
         return [answer, *_local_faults(subject, profile, state)]
 
-    async with transport.new_client() as http:
+    async with new_client() as http:
         checked = await asyncio.gather(
             *(
                 check(http, name, profile)

@@ -62,7 +62,7 @@ def retry(
     services = embedded_services()
 
     async def main() -> int:
-        client = await Client.connect(services.address if services else None)
+        client = await Client.connect()
         if run is not None:
             go_on = partial(announce, services=services, detach=detach, as_json=as_json)
             ended = await or_abort(

@@ -93,7 +93,7 @@ def run(
     go_on = partial(announce, services=services, detach=detach, as_json=as_json)
 
     async def main() -> bool:
-        client = await Client.connect(services.address if services else None)
+        client = await Client.connect()
         return await or_abort(
             client.start(text, session=session, **options), go_on, partial(conclude_aborted, as_json=as_json)
         )

@@ -313,8 +313,8 @@ async def _current(key_or_id: str) -> Session:
 
 
 async def _attended_client() -> Client:
-    services = embedded_services()
-    client = await Client.connect(services.address if services else None)
+    embedded_services()
+    client = await Client.connect()
     await await_worker(client, client.task_queue, "nothing was changed")
     return client
 

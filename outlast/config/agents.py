@@ -3,10 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import (
-    Field,
-    field_validator,
-)
+from pydantic import Field, field_validator
 
 from outlast.config.fields import Amount, Location, Variable, Word
 from outlast.config.schedules import TimeZone

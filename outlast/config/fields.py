@@ -5,17 +5,9 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    StringConstraints,
-    ValidationInfo,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationInfo
 
-from outlast.contracts.base import (
-    Name,
-)
+from outlast.contracts.base import Name
 
 
 def _beside_the_config(path: str, info: ValidationInfo) -> str:

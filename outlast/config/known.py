@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from outlast.config.default_models import DEFAULT_MODELS
 from outlast.config.fields import plain_url
 from outlast.contracts.base import Api
 
@@ -13,7 +12,6 @@ from outlast.contracts.base import Api
 class Known(NamedTuple):
     api: Api | Literal["auto"]
     base_url: str
-    default_model: str
     key_variables: tuple[str, ...]
     """The first of these that is set holds the key."""
     url_variable: str
@@ -21,54 +19,23 @@ class Known(NamedTuple):
 
 KNOWN = {
     "anthropic": Known(
-        "anthropic",
-        "https://api.anthropic.com",
-        DEFAULT_MODELS["anthropic"],
-        ("ANTHROPIC_API_KEY",),
-        "ANTHROPIC_BASE_URL",
+        "anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"
     ),
-    "openai": Known(
-        "auto", "https://api.openai.com/v1", DEFAULT_MODELS["openai"], ("OPENAI_API_KEY",), "OPENAI_BASE_URL"
-    ),
+    "openai": Known("auto", "https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
     "gemini": Known(
         "gemini",
         "https://generativelanguage.googleapis.com",
-        DEFAULT_MODELS["gemini"],
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         "GOOGLE_GEMINI_BASE_URL",
     ),
     "openrouter": Known(
-        "openai-chat",
-        "https://openrouter.ai/api/v1",
-        DEFAULT_MODELS["openrouter"],
-        ("OPENROUTER_API_KEY",),
-        "OPENROUTER_BASE_URL",
+        "openai-chat", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "OPENROUTER_BASE_URL"
     ),
-    "deepseek": Known(
-        "openai-chat",
-        "https://api.deepseek.com",
-        DEFAULT_MODELS["deepseek"],
-        ("DEEPSEEK_API_KEY",),
-        "DEEPSEEK_BASE_URL",
-    ),
-    "groq": Known(
-        "openai-chat",
-        "https://api.groq.com/openai/v1",
-        DEFAULT_MODELS["groq"],
-        ("GROQ_API_KEY",),
-        "GROQ_BASE_URL",
-    ),
-    "mistral": Known(
-        "openai-chat",
-        "https://api.mistral.ai/v1",
-        DEFAULT_MODELS["mistral"],
-        ("MISTRAL_API_KEY",),
-        "MISTRAL_BASE_URL",
-    ),
-    "xai": Known(
-        "openai-chat", "https://api.x.ai/v1", DEFAULT_MODELS["xai"], ("XAI_API_KEY",), "XAI_BASE_URL"
-    ),
-    "ollama": Known("openai-chat", "http://127.0.0.1:11434/v1", DEFAULT_MODELS["ollama"], (), "OLLAMA_HOST"),
+    "deepseek": Known("openai-chat", "https://api.deepseek.com", ("DEEPSEEK_API_KEY",), "DEEPSEEK_BASE_URL"),
+    "groq": Known("openai-chat", "https://api.groq.com/openai/v1", ("GROQ_API_KEY",), "GROQ_BASE_URL"),
+    "mistral": Known("openai-chat", "https://api.mistral.ai/v1", ("MISTRAL_API_KEY",), "MISTRAL_BASE_URL"),
+    "xai": Known("openai-chat", "https://api.x.ai/v1", ("XAI_API_KEY",), "XAI_BASE_URL"),
+    "ollama": Known("openai-chat", "http://127.0.0.1:11434/v1", (), "OLLAMA_HOST"),
 }
 
 

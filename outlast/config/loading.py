@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from outlast.config import clouds, known
 from outlast.config.agents import AgentSettings
+from outlast.config.default_models import default_route
 from outlast.config.schema import Config, Local
 from outlast.config.variables import variable
 from outlast.contracts.base import explain, fold
@@ -215,5 +216,5 @@ def _routes_at_hand(providers: dict[str, Table]) -> list[str]:
         unset = [[{"env": each}] for each in usual.key_variables if not variable(each)]
         keys = providers[name]["keys"]
         if (keys and keys not in unset) or (not usual.key_variables and variable(usual.url_variable)):
-            routes.append(f"{name}/{usual.default_model}")
+            routes.append(default_route(name))
     return routes

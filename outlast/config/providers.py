@@ -2,24 +2,14 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, model_validator
 
 from outlast.config.clouds import CLOUD_KEYS, Cloud, protocol_on
 from outlast.config.fields import HeaderName, Label, Location, Region, UrlOrBlank, Variable, Word
-from outlast.contracts.base import (
-    Api,
-    Count,
-    Folded,
-    Typed,
-    fold,
-    unknown,
-)
+from outlast.contracts.base import Api, Count, Folded, Typed, fold, unknown
 
 _OPENAI = re.compile(r"https://(\w+\.)?api\.openai\.com(:443)?(/|$)")
 _ARN_OF_A_NAMED_MODEL = re.compile(r"^arn:.*:(foundation-model|inference-profile)/")
@@ -59,6 +49,11 @@ class KeySource(Typed):
         if sum(source is not None for source in (self.env, self.file, self.keychain, self.command)) != 1:
             raise ValueError("give exactly one of env, file, keychain and command")
         return self
+
+
+def labelled(sources: Sequence[KeySource]) -> dict[str, KeySource]:
+    """Each by its name, or else its number."""
+    return {source.name or str(number): source for number, source in enumerate(sources, 1)}
 
 
 class Price(Typed):
@@ -120,7 +115,7 @@ class Provider(Typed):
 
     @property
     def named_keys(self) -> dict[str, KeySource]:
-        return {key.name or str(number): key for number, key in enumerate(self.keys, 1)}
+        return labelled(self.keys)
 
     @model_validator(mode="after")
     def _keys_are_named_rightly(self) -> Self:

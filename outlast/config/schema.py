@@ -87,6 +87,10 @@ class Config(Typed):
         lists = (own for tenant in self.tenants.values() for own in (tenant.keys or {}).values())
         return [source for own in lists for source in own]
 
+    def has_provider(self, name: str) -> bool:
+        """`local` exists only in the embedded worker, but other commands read the same file."""
+        return name in self.providers or name == "local"
+
     @model_validator(mode="after")
     def _names_lead_somewhere(self) -> Self:
         for name, agent in self.agents.items():
@@ -103,8 +107,7 @@ class Config(Typed):
 
     def _check_providers(self, place: str, providers_or_routes: Iterable[str]) -> None:
         for provider in (each.partition("/")[0] for each in providers_or_routes):
-            # `local` exists only in the embedded worker, but other commands read the same file.
-            if provider not in self.providers and provider != "local":
+            if not self.has_provider(provider):
                 raise ValueError(f"{place}: {unknown('provider', provider, self.providers)}")
 
     def _check_agents(self, place: str, names: Iterable[str]) -> None:

@@ -1,12 +1,11 @@
 """`[tenants.NAME]`."""
 
-from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from outlast.config.fields import Amount
-from outlast.config.providers import KeySource
+from outlast.config.providers import KeySource, labelled
 from outlast.contracts.base import Folded, Name, Typed
 
 DEFAULT_TENANT = "default"
@@ -27,11 +26,6 @@ class Budget(Typed):
         if self.cost is None and self.tokens is None:
             raise ValueError("give `cost` in US dollars, `tokens`, or both")
         return self
-
-
-def labelled(sources: Sequence[KeySource]) -> dict[str, KeySource]:
-    """Each by its name, or else its number."""
-    return {source.name or str(number): source for number, source in enumerate(sources, 1)}
 
 
 class TenantSettings(Typed):

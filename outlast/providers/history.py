@@ -24,6 +24,9 @@ SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 REFUSAL_TRIGGER = "ANTHROPIC_MAGIC_STRING_TRIGGER_REFUSAL"
 """Claude refuses any request that holds this, so a web page or a file could end a session for good."""
 
+AFTER_RESULTS = "I have the results."
+"""The model's words, for a server that refuses a prompt straight after a result."""
+
 _TOOL_NAME = re.compile(TOOL_NAME)
 _NO_RESULT = "No result of this call was recorded, so its outcome is unknown."
 

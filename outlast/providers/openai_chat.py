@@ -10,6 +10,7 @@ from outlast.providers.base import Call, Rendered, Switch
 from outlast.providers.dialects import Dialect, dialect_of
 from outlast.providers.gemini import NO_SIGNATURE
 from outlast.providers.history import (
+    AFTER_RESULTS,
     SHORT_ID,
     ModelTurn,
     UserTurn,
@@ -95,7 +96,7 @@ def _user(turn: UserTurn, switches: set[str]) -> Iterator[Json]:
     if not prompts:
         return
     if turn.answers and Switch.REPLY_AFTER_RESULTS in switches:
-        yield {"role": "assistant", "content": "I have the results."}
+        yield {"role": "assistant", "content": AFTER_RESULTS}
     if not any(prompt.images for prompt in prompts):
         yield {"role": "user", "content": "\n\n".join(prompt.text for prompt in prompts)}
         return

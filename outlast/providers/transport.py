@@ -15,7 +15,6 @@ from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import Reason
 from outlast.contracts.transcript import Reply
 from outlast.errors import ConfigError
-from outlast.network.client import new_client as new_client
 from outlast.providers import anthropic, chat_decoding, gemini, openai_chat, openai_responses
 from outlast.providers.base import Call, Endpoint, ProviderError, Rendered, merged
 from outlast.providers.clouds import converse, event_stream

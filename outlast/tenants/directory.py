@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pydantic import ConfigDict, Field
 
 from outlast.config import Config, KeySource
-from outlast.config.tenants import DEFAULT_TENANT, Budget, TenantSettings, labelled
+from outlast.config.providers import labelled
+from outlast.config.tenants import DEFAULT_TENANT, Budget, TenantSettings
 from outlast.contracts.base import Name, Typed, unknown
 from outlast.errors import ConfigError, InvalidRequest
 from outlast.tenants.tenancy import Tenancy

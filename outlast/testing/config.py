@@ -7,7 +7,8 @@ from urllib.parse import quote
 from outlast.config import Config, KeySource, Provider, home
 from outlast.config.last_good import LastGoodConfig
 from outlast.config.loading import Table
-from outlast.config.tenants import TenantSettings, labelled
+from outlast.config.providers import labelled
+from outlast.config.tenants import TenantSettings
 from outlast.contracts.base import fold
 from outlast.harnesses.contract import BUILTIN
 from outlast.testing import model

@@ -40,10 +40,11 @@ from outlast.config.last_good import LastGoodConfig
 from outlast.contracts import names
 from outlast.harnesses.builtin import Builtin
 from outlast.harnesses.registry import Registry
+from outlast.network.client import new_client
 from outlast.plugins.host import PluginHost
 from outlast.plugins.placement import Placement
 from outlast.plugins.registration import Plugin
-from outlast.providers import catalogue, transport
+from outlast.providers import catalogue
 from outlast.secrets.keys import Keys
 from outlast.secrets.redaction import redact
 from outlast.store import Store, store_url
@@ -106,7 +107,7 @@ class Parts:
     config_file: LastGoodConfig
     placement: Placement
     plugins: Sequence[Plugin] = ()
-    new_http_client: Callable[[], httpx.AsyncClient] = transport.new_client
+    new_http_client: Callable[[], httpx.AsyncClient] = new_client
     drain_s: float | None = None
     """In place of the config's."""
     for_a_test: bool = False

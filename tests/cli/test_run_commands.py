@@ -102,7 +102,8 @@ async def test_an_unreachable_temporal_is_named(monkeypatch):
 
 async def test_the_embedded_server_gives_a_link(rig, temporal, monkeypatch):
     monkeypatch.delenv("TEMPORAL_ADDRESS")
-    monkeypatch.setattr(embedded, "ensure_up", lambda _: embedded.Addresses(temporal.address, "http://ui"))
+    for name in ("ensure_up", "running"):
+        monkeypatch.setattr(embedded, name, lambda *_: embedded.Addresses(temporal.address, "http://ui"))
     ran = await outlast("run", "--detach", "--session", rig.session, "--id", "a", "Hi")
     execution = (await rig.workflow().describe()).run_id
     assert ran.out == f"{rig.session}@a\n"

@@ -4,7 +4,8 @@ from functools import partial
 
 import pytest
 
-from outlast.providers.transport import complete, new_client
+from outlast.network.client import new_client
+from outlast.providers.transport import complete
 from tests.providers import recording as same
 from tests.providers.support import KEY, call_to
 

@@ -1,5 +1,6 @@
 import pytest
 
+from outlast.config.default_models import DEFAULT_MODELS
 from outlast.config.known import KNOWN, base_url
 from outlast.config.schema import Provider
 from outlast.contracts.result import Usage
@@ -64,7 +65,7 @@ def test_an_unknown_model_is_no_error() -> None:
 
 @pytest.mark.parametrize("name", [name for name in KNOWN if name not in ("openrouter", "ollama")])
 def test_default_models_have_a_price(name: str) -> None:
-    assert cost(name, GATEWAY, KNOWN[name].default_model, USAGE)
+    assert cost(name, GATEWAY, DEFAULT_MODELS[name], USAGE)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.1:11434", "http://127.0.0.1:11434/v1/"])

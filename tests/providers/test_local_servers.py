@@ -6,9 +6,9 @@ from aiohttp.test_utils import TestServer
 
 from outlast.contracts.result import Usage
 from outlast.contracts.transcript import Reply
+from outlast.network.client import new_client
 from outlast.providers.base import Endpoint, ProviderError
 from outlast.providers.local_servers import LocalServers, ServedWindow, is_local, is_ollama, refuse_if_cut
-from outlast.providers.transport import new_client
 
 LOADED = {"/api/ps": {"models": [{"name": "other:latest"}, {"name": "small:latest", "context_length": 8192}]}}
 TRAINED = {"model_info": {"llama.context_length": 131072}}

@@ -9,8 +9,9 @@ from aiohttp import web
 from outlast.contracts.base import Api
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.transcript import Reply
+from outlast.network.client import new_client
 from outlast.providers.base import ProviderError
-from outlast.providers.transport import MAX_EVENT_BYTES, complete, new_client
+from outlast.providers.transport import MAX_EVENT_BYTES, complete
 from tests.providers.support import APIS, KEY, Json, call_to, chunk, events_of
 
 HANG, BREAK = object(), object()

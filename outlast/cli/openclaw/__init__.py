@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from outlast.cli.openclaw.agents import convert_agents
 from outlast.cli.openclaw.document import Document
-from outlast.cli.openclaw.providers import Providers, Table
+from outlast.cli.openclaw.providers import Providers
+from outlast.config.loading import Table
 
 
 class Conversion(NamedTuple):

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, TypeAdapter, ValidationError
 
 from outlast.cli.openclaw.document import Document, Setting
-from outlast.cli.openclaw.providers import Providers, Table
+from outlast.cli.openclaw.providers import Providers
 from outlast.config.agents import Heartbeat
 from outlast.config.fields import Location, Word
+from outlast.config.loading import Table
 from outlast.config.schedules import TimeZone
 from outlast.contracts.base import Count, IfBusy, Name, Seconds, Thinking, Timeout
 
@@ -63,10 +64,8 @@ class _Agent:
     def settings(self, providers: Providers, ids: list[str]) -> Table:
         routes = self._routes(providers)
         workspace = self._workspace()
-        is_sandboxed = self._get("sandbox", "mode").take(Literal["off", "non-main", "all"]) not in (
-            None,
-            "off",
-        )
+        mode = self._get("sandbox", "mode").take(Literal["off", "non-main", "all"])
+        is_sandboxed = mode in ("non-main", "all")
         tools, approve = self._tools(is_sandboxed)
         allowed = self._get("subagents", "allowAgents").take_each(Name)
         return {

@@ -1,7 +1,7 @@
 """OpenClaw's providers, models and auth profiles, as `[providers.NAME]`."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -9,10 +9,9 @@ from pydantic import Field
 from outlast.cli.openclaw.document import REFERENCE, Document, Setting
 from outlast.config.fields import Location, Url, Variable, Word
 from outlast.config.known import KNOWN
+from outlast.config.loading import Table
 from outlast.contracts.base import Count, ModelName, Name, fold
 from outlast.network.environment import is_loopback
-
-Table = dict[str, Any]
 
 _RENAMED = {
     "google": "gemini",

@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 from outlast.providers import answer_schemas, anthropic, families
 from outlast.providers.base import Call, Rendered, Switch
+from outlast.providers.history import AFTER_RESULTS
 from outlast.providers.loose import Json, as_label, as_object
 
 _CACHE_POINT = {"cachePoint": {"type": "default"}}
@@ -127,7 +128,7 @@ class _Blocks:
             return
         yield {"role": role, "content": of_tools}
         if role == "user" and (words := [block for block in others if block is not _CACHE_POINT]):
-            yield {"role": "assistant", "content": [{"text": "I have the results."}]}
+            yield {"role": "assistant", "content": [{"text": AFTER_RESULTS}]}
             yield {"role": "user", "content": words}
 
     def _content(self, blocks: list[Json], caches: bool) -> list[Json]:

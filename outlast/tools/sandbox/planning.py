@@ -71,11 +71,10 @@ def sandbox_for(
 def _tightest(
     bounds: Sequence[SandboxLimits], env: Sequence[str], shows: Callable[[str], bool]
 ) -> SandboxLimits:
+    read = dict.fromkeys(named for each in bounds for named in each.read if shows(named))
     return SandboxLimits(
         network=all(each.network for each in bounds),
-        read=tuple(dict.fromkeys(named for each in bounds for named in each.read if shows(named)))[
-            :MAX_FOLDERS
-        ],
+        read=tuple(read)[:MAX_FOLDERS],
         memory=min((each.memory for each in bounds if each.memory), default=None),
         env=tuple(name for name in env if all(each.env is None or name in each.env for each in bounds)),
     )
