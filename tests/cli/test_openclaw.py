@@ -154,7 +154,7 @@ async def test_an_agent_does_not_inherit_what_only_the_default_one_had(convert):
     assert agents["other"].routes == ["xai/c"] and agents["other"].workspace.endswith("workspace-other")
 
 
-@pytest.mark.parametrize("odd", [None, 7, "text", [], [[7]], {"a": {"b": []}}, True])
+@pytest.mark.parametrize("odd", [None, 7, "text", "\x7f", "~no-such-user", [], [[7]], {"a": {"b": []}}, True])
 async def test_a_setting_of_the_wrong_shape_is_left_out(convert, odd):
     agent = dict.fromkeys(["model", "workspace", "tools", "sandbox", "heartbeat", "subagents", "id"], odd)
     provider = dict.fromkeys(["api", "apiKey", "headers", "models"], odd) | {"baseUrl": "https://example.com"}

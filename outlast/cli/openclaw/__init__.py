@@ -1,15 +1,17 @@
 """Converts an `openclaw.json` to a config."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import tomli_w
 
 from outlast.cli.openclaw.agents import convert_agents
 from outlast.cli.openclaw.document import Document
 from outlast.cli.openclaw.providers import Providers
 from outlast.config.loading import Table
+
+_HEADING = "# Converted from OpenClaw's config. `outlast doctor` checks it.\n\n"
 
 
 class Conversion(NamedTuple):
@@ -30,38 +32,17 @@ def convert(path: Path) -> Conversion:
         document.to_do.append(
             "Consider `sandbox = true` for agents with `exec`, which can do all that you can."
         )
-    lines = ["# Converted from OpenClaw's config. `outlast doctor` checks it."]
-    for name, agent in agents.items():
-        lines += _section("agents", name, _without_empty(agent) if name == "default" else agent)
-    for name, provider in providers.sections.items():
-        if section := _without_empty(provider):
-            lines += _section("providers", name, section)
-    return Conversion("\n".join([*lines, ""]), document.left_out(), document.to_do)
+    # In any other agent, an empty value takes the place of what it would inherit.
+    agents["default"] = _without(agents["default"], _is_empty)
+    sections = {"agents": agents} | _without({"providers": providers.sections}, _is_empty)
+    toml = tomli_w.dumps(_without(sections, lambda value: value is None))
+    return Conversion(_HEADING + toml, document.left_out(), document.to_do)
 
 
-def _without_empty(table: Table) -> Table:
-    inner = {key: _without_empty(each) if isinstance(each, dict) else each for key, each in table.items()}
-    return {key: each for key, each in inner.items() if each not in (None, [], {}) and each is not False}
+def _is_empty(value: object) -> bool:
+    return value in (None, [], {}) or value is False
 
 
-def _section(kind: str, name: str, table: Table) -> Iterator[str]:
-    yield f"\n[{kind}.{_key(name)}]"
-    for key, value in table.items():
-        if key == "models":
-            yield from (f"models.{_key(id)} = {_value(model)}" for id, model in value.items())
-        elif value is not None:
-            yield f"{key} = {_value(value)}"
-
-
-def _key(key: str) -> str:
-    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _value(key)
-
-
-def _value(value: Any) -> str:
-    """TOML writes strings, numbers and booleans as JSON does."""
-    if isinstance(value, dict):
-        pairs = (f"{_key(key)} = {_value(each)}" for key, each in value.items() if each is not None)
-        return f"{{ {', '.join(pairs)} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    return json.dumps(value, ensure_ascii=False)
+def _without(table: Table, unwanted: Callable[[object], bool]) -> Table:
+    inner = {key: _without(each, unwanted) if isinstance(each, dict) else each for key, each in table.items()}
+    return {key: each for key, each in inner.items() if not unwanted(each)}

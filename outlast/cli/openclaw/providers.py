@@ -120,7 +120,7 @@ class Providers:
             api_key.use()
             return {}
         if source := self._source(api_key):
-            keys[:1] = [{"name": profiles[0] if profiles else None} | source]
+            keys[:1] = [{"name": profiles[0], **source} if profiles else source]
         elif api_key:
             api_key.leave("a key does not belong in the config")
         if not keys and (api_key or name not in KNOWN):
