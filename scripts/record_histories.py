@@ -266,7 +266,7 @@ async def fill_store(rig):
     rig.configure('tools = ["exec"]\napprove = ["exec"]', keys=2)
     rig.session = "compacted"
     await _converse(rig, 2)
-    await rig.client.compact(rig.session)
+    await (await rig.client.compact(rig.session)).result()
     rig.script(in_turn(NO_CREDIT, Refuse(400, "Unknown field."), call("exec", command="true")))
     await rig.run(session="failed", id="1")
     await pending(await rig.start(session="open", id="1"))

@@ -9,4 +9,4 @@ resources:
 images:
   - name: outlast
     newName: registry.example.com/outlast
-    newTag: "0.1.0"
+    newTag: "0.2.0"

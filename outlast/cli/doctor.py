@@ -34,7 +34,7 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗",
 @json_option
 @asynchronous
 async def doctor(as_json: bool) -> None:
-    """Check the set-up, and say how to mend it.
+    """Check the set-up, and say how to fix it.
 
     It checks the config, Temporal, a worker, the Schedules, the store, plugins and each key.
     A key is sent to its own provider, in a request that costs nothing.
@@ -65,7 +65,7 @@ async def _findings() -> AsyncIterator[Finding]:
             "config", f"{path} is valid." if path.exists() else "There is none; `outlast init` writes one."
         )
     except OutlastError as error:
-        yield problem("config", f"{error} (The store, plugins and keys are checked once that is mended.)")
+        yield problem("config", f"{error} (The store, plugins and keys are checked once that is fixed.)")
     try:
         async for finding in check_temporal(config):
             yield finding
@@ -102,7 +102,7 @@ async def _check_agents(config: Config, store_file: Path | None) -> AsyncIterato
     for name in plugins.loaded:
         yield ok(f"plugin {name}", "It loads.")
     for name, why in plugins.failed.items():
-        yield problem(f"plugin {name}", f"It fails to load: {why}. Install or mend it, or take it out.")
+        yield problem(f"plugin {name}", f"It fails to load: {why}. Install or fix it, or take it out.")
     async for finding in check_sandboxes(config, harnesses.plugged_in, store_file):
         yield finding
     for name, agent in config.agents.items():

@@ -26,6 +26,7 @@ class McpServers:
         self._current: dict[str, Connection] = {}
         self._running: set[Connection] = set()
         """Also holds replaced connections, until their last call has ended."""
+        self._is_closed = False
         self._importing = asyncio.Lock()
         """Keeps runs that wait for the import from taking a thread each."""
 
@@ -54,6 +55,7 @@ class McpServers:
         ]
 
     async def aclose(self) -> None:
+        self._is_closed = True
         await asyncio.gather(*(connection.aclose() for connection in self._running))
 
     async def _connect(self, name: str, settings: McpServer, environment: Mapping[str, str]) -> "Connection":
@@ -62,6 +64,8 @@ class McpServers:
                 await asyncio.to_thread(importlib.import_module, "outlast.tools.mcp_connection")
         from outlast.tools.mcp_connection import Connection
 
+        if self._is_closed:
+            raise ConfigError(f"The MCP server {name!r} did not start, since the worker is stopping.")
         connection = self._current.get(name)
         if connection is None or connection.retired or connection.settings != settings:
             if connection:

@@ -123,6 +123,7 @@ async def test_a_store_of_each_release_opens_whole(rig, dump):
 
     transcripts = [await rig.transcript(session) for session in ("compacted", "failed", "open")]
     assert sum(map(len, transcripts)) == stored and isinstance(transcripts[0][0], Prompt)
+    assert "summary" in {body.kind for body in transcripts[0]}
     [spent] = await rig.store.spending.spent([])
     assert spent.calls == 4 and len(await rig.store.profiles.benches()) == 1
     holder = (await rig.store.database.read(lambda db: current(db, "open"))).holder

@@ -66,6 +66,8 @@ async def test_two_workers_keep_one_schedule_in_line_with_the_config(rig, schedu
     rig.configure(more=digest(rig))
     async with asyncio.TaskGroup() as workers:
         both = [schedules, Schedules(rig.client.temporal, rig.client.task_queue)]
+        # Before the pause, which Temporal's SDK would lose to a write that is under way.
+        await asyncio.gather(*(each.apply(wanted(rig)) for each in both))
         following = [workers.create_task(each.follow(load_config)) for each in both]
         await becomes(3)
         await handle(rig).pause()
