@@ -32,9 +32,8 @@ class Admission:
 
     async def screen(self, run: RunRef, request: Request) -> None:
         """Raises unless every `before_run` hook lets the request through."""
-        if request.tenant is not None and self._plugins.failed:
-            raise ConfigError("A tenant's run is refused while a plugin that may guard it is not loaded.")
-        event = BeforeRun(**_about(run, request), request=request)
+        self._require_every_plugin(request)
+        event = BeforeRun(**about_request(run, request), request=request)
         if (answer := await self._ask(event)) is not None:
             raise Denied(f"A before_run hook returned a {type(answer).__name__}. Return Deny or None.")
 
@@ -51,7 +50,8 @@ class Admission:
     async def tenancy(self, run: RunRef, request: Request, config: Config) -> Tenancy:
         if request.tenant is None:
             return Tenancy()
-        return tenancy_of(request.tenant, config, await self._resolve(_about(run, request)))
+        self._require_every_plugin(request)
+        return tenancy_of(request.tenant, config, await self._resolve(about_request(run, request)))
 
     async def with_keys(self, run: RunRef, setup: Setup) -> Setup:
         """Keys from a hook are stored nowhere, so each worker that takes a step of the run asks for them."""
@@ -59,6 +59,10 @@ class Admission:
             return setup
         answer = await self._resolve_patiently(setup.about(run))
         return setup.but(tenancy=setup.tenancy.holding(answer.keys if answer else None))
+
+    def _require_every_plugin(self, request: Request) -> None:
+        if request.tenant is not None and self._plugins.failed:
+            raise ConfigError("A tenant's run is refused while a plugin that may guard it is not loaded.")
 
     async def _resolve_patiently(self, about: Mapping[str, Any]) -> Tenant | None:
         for pause_s in PAUSES_S:
@@ -85,7 +89,8 @@ class Admission:
         return None
 
 
-def _about(run: RunRef, request: Request) -> dict[str, Any]:
+def about_request(run: RunRef, request: Request) -> dict[str, Any]:
+    """As `Setup.about`, for the hooks that are called before there is a setup."""
     return {
         "session": run.session,
         "run": str(run.name),

@@ -65,15 +65,21 @@ class Attempts(Activities):
         replied = replied.but(
             cost=call.cost(reply.usage), side_effects=turn.side_effects, position=live.length + 1
         )
-        if len(replied.calls) == 1 and self.services.tool_slots.have_room(
-            self.services.calls_under_way.total()
-        ):
-            [only] = replied.calls
-            replied = replied.but(calls=(only.but(on_main_queue=not only.needs_approval),))
-        pin = [remembering(ask.run, lambda state: state.but(harness=harness))] * (
-            live.state.harness != harness
+        pin = remembering(ask.run, lambda state: state.but(harness=harness))
+        return await call.succeed(
+            Outcome(replied=self._with_quick_start(ask, replied)),
+            [reply],
+            [] if live.state.harness == harness else [pin],
         )
-        return await call.succeed(Outcome(replied=replied), [reply], pin)
+
+    def _with_quick_start(self, ask: Ask, replied: Replied) -> Replied:
+        """Sends a lone call that waits for nobody to the main task queue, if there is room."""
+        match replied.calls:
+            case [only] if only.is_plain and self.services.tool_slots.reserve(
+                ask.run.token, self.services.calls_under_way.total()
+            ):
+                return replied.but(calls=(only.but(on_main_queue=True),))
+        return replied
 
     @activity.defn(name=HARNESS_COMPACT.name)
     async def harness_compaction(self, ask: Ask) -> Replied:
@@ -106,13 +112,14 @@ class _Turn:
     async def take(self, run: Callable[[Attempt], Awaitable[Reply]], timeout_s: float) -> Reply:
         call = self._call
         async with call.connection_slot():
-            attempt = await self._attempt()
             if call.setup.plan.builtin:
+                attempt = await self._attempt()
                 return await call.make(lambda: run(attempt), timeout_s)
             # A plugin's turn runs its own tools, so it is claimed like a tool call.
             if not await claim(call.store, call.ask.run, f"turn:{call.ask.number}"):
                 self.side_effects = True
                 raise self._broke("its worker was lost in the middle of the turn")
+            attempt = await self._attempt()  # after the claim, so that a spent budget means no turn began
             try:
                 reply = await call.make(lambda: run(attempt), timeout_s)
                 return reply.but(parts=tuple(part for part in reply.parts if not isinstance(part, ToolCall)))

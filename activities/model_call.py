@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-from datetime import timedelta
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import NoReturn
 
@@ -14,6 +13,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from outlast.activities.billing import Bill
 from outlast.activities.pacing import Traffic
 from outlast.activities.services import Services
+from outlast.activities.slots import no_slot, slot_within
 from outlast.contracts.base import Model
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import Usage
@@ -142,26 +142,15 @@ class ModelCall:
                 Diagnosis(reason="timeout", message=message, in_stream=True, idle=True)
             ) from None
 
-    @asynccontextmanager
-    async def connection_slot(self) -> AsyncIterator[None]:
+    def connection_slot(self) -> AbstractAsyncContextManager[None]:
         """Keeps to the provider's `max_concurrency`."""
         if (limit := self.settings.max_concurrency) is None:
-            yield
-            return
-        slot = self.services.connection_slots.taken(self.provider, limit, self.setup.plan.tenant)
-        async with AsyncExitStack() as stack:
-            try:
-                async with asyncio.timeout(CONNECTION_WAIT_S):
-                    await stack.enter_async_context(slot)
-            except TimeoutError:
-                # Back into Temporal's queue, so that this provider's backlog holds no slots of the worker.
-                raise ApplicationError(
-                    f"Waiting for one of {limit} connections to {self.provider}",
-                    type="max_concurrency",
-                    next_retry_delay=timedelta(seconds=1),
-                    category=ApplicationErrorCategory.BENIGN,
-                ) from None
-            yield
+            return nullcontext()
+        return slot_within(
+            CONNECTION_WAIT_S,
+            self.services.connection_slots.taken(self.provider, limit, self.setup.plan.tenant),
+            no_slot(f"Waiting for one of {limit} connections to {self.provider}", "max_concurrency"),
+        )
 
     def cost(self, usage: Usage) -> float | None:
         return catalogue.cost(self.provider, self.settings, self.model, usage)

@@ -39,7 +39,7 @@ class Traffic:
     """One call's dealings with what the fleet shares. Each method is a part of a transaction."""
 
     def __init__(self, setup: Setup, ask: Ask) -> None:
-        self._plan, self._ask = setup.plan, ask
+        self._plan, self._ask, self._key_owner = setup.plan, ask, setup.tenancy.key_owner
         shared_by, self._configured = setup.limits(ask.route)
         self._key, self._route = Gate(shared_by, ask.profile), Gate(ask.route)
         provider, _, model = ask.route.partition("/")
@@ -70,7 +70,7 @@ class Traffic:
         ask, plan, now = self._ask, self._plan, time.time()
         if plan.skips_waits:
             return Turn()
-        if outage := self._route.read(db, RouteOutage):
+        if (outage := self._route.read(db, RouteOutage)) and outage.concerns(self._key_owner):
             has_no_choice = ask.first_try and len(plan.routes) == 1 and plan.patience_s < outages.REMEMBERED_S
             if probing := outages.probe(outage, is_first_try=ask.first_try, now=now):
                 self._route.write(db, probing, probing.until)
@@ -127,7 +127,11 @@ class Traffic:
         if diagnosis.reason in outages.OUTAGES and not diagnosis.switch:
             self._route.open(db)
             outage = outages.failed(
-                self._route.read(db, RouteOutage), diagnosis.reason, is_first_try=ask.first_try, now=now
+                self._route.read(db, RouteOutage),
+                diagnosis.reason,
+                is_first_try=ask.first_try,
+                now=now,
+                key_owner=self._key_owner,
             )
             self._route.write(db, outage, outage.until if outage.is_down(now) else 0)
             return FleetView(paced=outage.is_down(now), down=outage.is_down(now))

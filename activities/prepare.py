@@ -15,6 +15,7 @@ from outlast.activities.services import Activities
 from outlast.activities.setup_builder import SetupBuilder
 from outlast.activities.takeover import take_over
 from outlast.content import images
+from outlast.contracts.names import RunName
 from outlast.contracts.request import Request
 from outlast.contracts.steps import PREPARE, STEER, Begin, KeyLookup, Prepared, RunRef, Steer
 from outlast.contracts.transcript import Body, Prompt
@@ -43,6 +44,8 @@ class Preparation(Activities):
         # First, or another tenant could ask for a result by its id.
         run = run.but(tenant=tenant_for(session, request))
         logs.about_run(run)
+        if session and session.holder == run.token:
+            return await self._as_begun(run, session.length)
         await take_over(self.store, run.session, session, run.token)
         if result := await self.store.runs.result(run.name):
             taker = await self.store.database.read(taker_of(run.name))
@@ -58,6 +61,17 @@ class Preparation(Activities):
         for cut in cuts:
             log.warning(cut)
         return prepared.but(replay_invalid=bool(resumed and resumed.earlier.replay_invalid))
+
+    async def _as_begun(self, run: RunRef, length: int) -> Prepared:
+        """An earlier try took the session. To judge the request again could refuse a run that has begun."""
+        plan = (await self.store.runs.setup(run, Setup)).plan
+        earlier = await self.store.runs.result(RunName.parse(plan.resumes)) if plan.resumes else None
+        return Prepared(
+            plan=plan,
+            ref=run.but(store=self.store.database.id, length=length),
+            replay_invalid=bool(earlier and earlier.replay_invalid),
+            paced=await self.store.database.read(lambda db: fleet.any_in_force(db, plan.routes, time.time())),
+        )
 
     async def _begin(
         self,

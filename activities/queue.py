@@ -79,8 +79,13 @@ class QueueSteps(Activities):
         temporal, workflow_id = activity.client(), session_workflow(applicant.session)
         tenant = applicant.labels.tenant
         if (session := await self.store.sessions.current(applicant.session)) is None:
-            first = await if_running(temporal, workflow_id)  # it has stored nothing yet
-            is_foreign = first and (await labels_of(temporal, first)).tenant != tenant
+            # A first run has stored nothing yet. An edit, such as a deletion, has no tenant to go by.
+            first = await if_running(temporal, workflow_id)
+            is_foreign = (
+                first
+                and first.workflow_type == "AgentRun"
+                and (await labels_of(temporal, first)).tenant != tenant
+            )
             return Admitted(settled=Settled(error=NOT_THE_SENDERS) if is_foreign else None)
         check_owner(session, tenant)
         taker = await self.store.database.read(taker_of(RunName(applicant.session, applicant.id)))

@@ -36,7 +36,7 @@ async def resumption(store: Store, run: RunRef, resume: Resume) -> Resumption:
         raise refusal("a retry runs in the same session. Give it the same workflow ID.")
     if resume.id not in (None, run.id):
         raise refusal("a retry is named after the run that it resumes. Leave `id` out.")
-    past = await store.runs.past(name, run)
+    past = await store.runs.past(name)
     if past is None or past.result is None:
         raise refusal("the store does not have it, as it never began or was deleted. Send its prompt again.")
     if past.steering:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from outlast.activities.admission import about_request
 from outlast.activities.confinement import confine
 from outlast.activities.services import Services
 from outlast.activities.slow import slow
@@ -116,7 +117,7 @@ class SetupBuilder:
     async def _routes(self) -> list[str]:
         run, request, first = self.run, self.request, self.agent.model
         self.services.will_call(BeforeModelResolve)
-        event = BeforeModelResolve(run.session, str(run.name), self.name, request.origin, request, first)
+        event = BeforeModelResolve(**about_request(run, request), request=request, model=first)
         async for chosen in self.services.plugins.answers(event):
             try:
                 first = TypeAdapter(ModelName).validate_python(chosen)

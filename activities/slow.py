@@ -3,20 +3,16 @@
 from typing import Any
 
 from temporalio import activity, worker
-from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from outlast.contracts.steps import SLOW
+
+class IsSlow(Exception):
+    """Ends a local activity. Its workflow runs the step again, as a regular one."""
 
 
 def slow() -> None:
     """Call it before anything slow, and before any write: a local activity begins anew as a regular one."""
     if activity.in_activity() and activity.info().is_local:
-        raise ApplicationError(
-            "This step goes on as a regular activity.",
-            type=SLOW,
-            non_retryable=True,
-            category=ApplicationErrorCategory.BENIGN,
-        )
+        raise IsSlow
 
 
 class Echo(worker.Interceptor):

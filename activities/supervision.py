@@ -12,8 +12,10 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from temporalio import activity, worker
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, FailureError
 
+from outlast.activities.slow import IsSlow
+from outlast.config.schema import WorkerSettings
 from outlast.contracts.messages import Snapshot
-from outlast.contracts.steps import HEARTBEAT_TIMEOUT_S, OfRun
+from outlast.contracts.steps import HEARTBEAT_TIMEOUT_S, SLOW, OfRun
 from outlast.errors import OutlastError, StoreError
 from outlast.secrets.redaction import redact, redact_unfinished
 from outlast.telemetry import logs
@@ -113,8 +115,9 @@ class StoreOutages:
 
 
 class Supervision(worker.Interceptor):
-    def __init__(self, stream_interval_s: float) -> None:
-        self._stream_interval_s = stream_interval_s
+    def __init__(self, settings: WorkerSettings) -> None:
+        self._stream_interval_s = settings.text_every_s
+        self.heartbeat_timeout_s = heartbeat_timeout_s(settings.heartbeat)
         self._beating = 0
         self.outages = StoreOutages()
 
@@ -158,6 +161,14 @@ class _Supervised(worker.ActivityInboundInterceptor):
             return await self.next.execute_activity(input)
         except FailureError:
             raise
+        except IsSlow:
+            failure = ApplicationError(
+                "This step goes on as a regular activity.",
+                self._supervision.heartbeat_timeout_s,
+                type=SLOW,
+                non_retryable=True,
+                category=ApplicationErrorCategory.BENIGN,
+            )
         except StoreError as error:
             down_s = self._supervision.outages.note(
                 (info.workflow_run_id, info.activity_id), began, time.monotonic()

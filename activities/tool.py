@@ -57,7 +57,7 @@ log = logging.getLogger(__name__)
 class Tools(Activities):
     @activity.defn(name=TOOL.name)
     async def tool(self, invoke: Invoke) -> Invoked:
-        async with self.services.tool_slots.taken():
+        async with self.services.tool_slots.taken(invoke.run.token, on_main_queue=invoke.call.on_main_queue):
             return await self._invoke(invoke)
 
     async def _invoke(self, invoke: Invoke) -> Invoked:
@@ -90,6 +90,8 @@ class Tools(Activities):
         run, ref = invoke.run, invoke.call
         setup, call = await self._read(run, ref)
         self.services.will_call(BeforeToolCall)
+        if await self.store.runs.recall(run, _result_key(ref), Invoked):  # an earlier try refused it
+            return Screened()
         objection = await self._objection(run, setup, call)
         if len(to_json(call.arguments)) > MAX_PENDING_BYTES:
             objection = f"The arguments are over {MAX_PENDING_BYTES:,} bytes. Split the call."

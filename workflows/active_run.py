@@ -81,7 +81,7 @@ class ActiveRun:
 
     def local(self, step: Step[In, Out], input: In, summary: str | None = None) -> Awaitable[Out]:
         self.check()
-        return steps.local(step, input, summary, heartbeat_timeout_s=self.plan.heartbeat_timeout_s)
+        return steps.local(step, input, summary)
 
     def regular(
         self, step: Step[In, Out], input: In, summary: str, timeout_s: float, lane: str | None = None

@@ -6,6 +6,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 
 from outlast.contracts.steps import ATTEMPT, Ask, Fault, Replied, Step
 from outlast.policy.state import Recovery
+from outlast.workflows import steps
 from outlast.workflows.active_run import ActiveRun
 from outlast.workflows.inbox import Inbox
 from outlast.workflows.pacing import await_turn
@@ -23,16 +24,13 @@ async def attempt(run: ActiveRun, inbox: Inbox, state: Recovery) -> Replied:
     await inbox.take_in_steering(run)
     run.stop_if_outgrown()
     harness = "" if run.plan.builtin else f" · {run.plan.selection.harness}"
-    had_side_effects = run.risk(not run.plan.builtin)  # a plugin harness runs its own tools
     try:
         reply = await call_model(
             run, ATTEMPT, Ask(**ask(run, state)), f"attempt {{}}{harness}", run.plan.attempt_timeout_s
         )
     except Faulted as failed:
-        had_side_effects(failed.fault.side_effects)
         run.note(bad_image=failed.fault.diagnosis.rejected == "image")
         raise
-    had_side_effects(reply.side_effects)
     run.wrote(reply.position)
     run.note(
         steps=run.tally.steps + 1,
@@ -70,15 +68,20 @@ async def call_model(
         ask = turn
     run.note(calls=ask.number)
     summary = title.replace("{}", f"{ask.number} · {ask.route} · key {ask.profile.partition(':')[2]}", 1)
+    had_side_effects = run.risk(step is ATTEMPT and not run.plan.builtin)  # a harness runs its own tools
     try:
         reply = await run.regular(step, ask, summary, timeout_s, lane)
     except ActivityError as error:
         if not (isinstance(error.cause, ApplicationError) and error.cause.details):
+            if steps.error_of(error).reason == "limit_reached":  # the tenant's budget: no call was made
+                had_side_effects(False)
             raise
         fault = Fault.model_validate(error.cause.details[0])
+        had_side_effects(step is ATTEMPT and fault.side_effects)
         run.spend(fault.diagnosis.usage, fault.cost)
         run.note(paced=run.tally.paced or fault.paced)
         raise Faulted(fault) from None
+    had_side_effects(reply.side_effects)
     run.spend(reply.usage, reply.cost)
     run.note(paced=reply.paced)
     return reply

@@ -32,6 +32,7 @@ class Inbox:
         self.steering: dict[str, Submission] = {}
         self.pending: list[PendingCall] = []
         self._answer: ClientResult | None = None
+        self._taken_in: set[str] = set()
 
     async def wait_for(self, run: ActiveRun, call: PendingCall, timeout_s: float) -> ClientResult | None:
         """None when the time is up. A denial comes as an error, with its reason."""
@@ -77,7 +78,9 @@ class Inbox:
             if request is None and run.plan.edition == 1:
                 continue
             if await run.local(STEER, Steer(run=run.ref, request=request), f"take in prompt {id}"):
-                run.wrote()
+                if id != run.ref.id and id not in self._taken_in:  # or else the store had it already
+                    self._taken_in.add(id)
+                    run.wrote()
                 queue = workflow.get_external_workflow_handle(queue_workflow(run.ref.session))
                 with suppress(FailureError):
                     await queue.signal("joined", Joined(id=id, host=run.ref.id))

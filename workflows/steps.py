@@ -23,12 +23,7 @@ RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=ti
 
 
 async def local(
-    step: Step[In, Out],
-    input: In,
-    summary: str | None = None,
-    timeout_s: float = LOCAL_TIMEOUT_S,
-    *,
-    heartbeat_timeout_s: float = HEARTBEAT_TIMEOUT_S,
+    step: Step[In, Out], input: In, summary: str | None = None, timeout_s: float = LOCAL_TIMEOUT_S
 ) -> Out:
     """For a step that is short as a rule. One that has something slow to do is run as a regular activity."""
     try:
@@ -36,6 +31,7 @@ async def local(
     except FailureError as error:
         if not (isinstance(cause := cause_of(error), ApplicationError) and cause.type == SLOW):
             raise
+        heartbeat_timeout_s = next(iter(cause.details), HEARTBEAT_TIMEOUT_S)
     if step.abortable and (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
     queue = watch_lane(workflow.info().task_queue)

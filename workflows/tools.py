@@ -36,7 +36,7 @@ from outlast.workflows.inbox import Inbox
 
 async def run_tools(run: ActiveRun, inbox: Inbox, calls: Sequence[CallRef]) -> None:
     """Neighbouring idempotent calls run side by side, and the others in order."""
-    for together, group in groupby(calls, key=lambda call: call.idempotent and _is_plain(call)):
+    for together, group in groupby(calls, key=lambda call: call.idempotent and call.is_plain):
         if together:
             for outcome in await asyncio.gather(
                 *(_invoke(run, call) for call in group), return_exceptions=True
@@ -46,12 +46,8 @@ async def run_tools(run: ActiveRun, inbox: Inbox, calls: Sequence[CallRef]) -> N
                 run.wrote()
         else:
             for call in group:
-                await (_invoke(run, call) if _is_plain(call) else _pause(run, inbox, call))
+                await (_invoke(run, call) if call.is_plain else _pause(run, inbox, call))
                 run.wrote()
-
-
-def _is_plain(call: CallRef) -> bool:
-    return call.kind == "tool" and not call.needs_approval
 
 
 async def _invoke(run: ActiveRun, call: CallRef, *, screened: bool = False) -> None:

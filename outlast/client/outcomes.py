@@ -8,6 +8,7 @@ from temporalio.client import WorkflowFailureError, WorkflowHandle, WorkflowHist
 from temporalio.exceptions import ApplicationError
 
 from outlast.client.connection import translated
+from outlast.client.lookup import labels_of
 from outlast.client.outages import patiently
 from outlast.contracts.messages import RESULT_MEMO
 from outlast.contracts.names import RunName, session_workflow
@@ -30,7 +31,8 @@ async def outcome_of(temporal: temporalio.client.Client, name: RunName, executio
         reason="terminated",
         message=f"The workflow was stopped from outside ({cause}). Retry the run, or send the prompt again.",
     )
-    return Result.without_answer(name, stopped).but(replay_invalid=True)
+    labels = await labels_of(temporal, await handle.describe())
+    return Result.without_answer(name, stopped).but(replay_invalid=True, tenant=labels.tenant)
 
 
 async def answer_of(handle: WorkflowHandle[Any, Any]) -> Any:

@@ -1,8 +1,8 @@
 """What a heartbeat poll's workflow and its activities tell each other."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from outlast.contracts.base import Model
+from outlast.contracts.base import Model, Open
 from outlast.contracts.result import Result
 from outlast.contracts.steps import Step
 
@@ -15,7 +15,7 @@ ORIGIN = {"trigger": "heartbeat"}
 class Poll(Model):
     """What to ask which session, unless there is a reason to skip."""
 
-    skip: Skip | None = None
+    skip: Annotated[Skip, Open] | None = None
     session: str = ""
     prompt: str = ""
 

@@ -190,6 +190,11 @@ class CallRef(Model):
     on_main_queue: bool = False
     """The worker has slots to spare, so Temporal may hand it the call with no trip through a task queue."""
 
+    @property
+    def is_plain(self) -> bool:
+        """The worker runs it, and it waits for nobody."""
+        return self.kind == "tool" and not self.needs_approval
+
 
 def claim_key(position: int, index: int) -> str:
     """Of the record that a call may have begun."""
@@ -427,7 +432,10 @@ class Finish(OfRun):
 
 
 SLOW = "slow"
-"""The type of the error by which a local activity asks to be run as a regular one."""
+"""The type of the error by which a local activity asks to be run as a regular one.
+
+Its detail is the heartbeat timeout for that, in seconds.
+"""
 
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out")

@@ -15,7 +15,11 @@ LEAKED_CALL_CAP = 2
 LEAKED_CALL, CUT_SHORT = "leaked_call", "cut_short"
 """Kinds of `invalid_output`."""
 
+_UNKNOWN = "unknown"
+"""Stands for a flaw that a newer worker found."""
+
 FLAWS: dict[str, str] = {
+    _UNKNOWN: "The model's reply is no answer.",
     "planning_only": "The model announced a plan and did not act on it.",
     "reasoning_only": "The model reasoned but gave no answer.",
     "empty_response": "The model's reply was empty.",
@@ -25,6 +29,7 @@ FLAWS: dict[str, str] = {
 }
 
 _INSTRUCTIONS: dict[str, str] = {
+    _UNKNOWN: "Your last reply could not be used. Write the answer or make the next tool call now.",
     "planning_only": "You described what you would do, but nothing was done. Call a tool now to carry out "
     "the first step. If something prevents that, say what it is.",
     "reasoning_only": "Your last reply held reasoning only, which the user cannot see. Build on it, and "
@@ -48,7 +53,7 @@ GO_AHEAD = Correction(
 
 
 def describe(flaw: Flaw, detail: str, kind: str | None = None) -> str:
-    return f"{FLAWS.get(kind or flaw, FLAWS[flaw])} {detail}".strip()
+    return f"{_wording(FLAWS, flaw, kind)} {detail}".strip()
 
 
 def correct(
@@ -56,7 +61,7 @@ def correct(
 ) -> NextStep | None:
     """None delivers the reply as it is."""
     error = Error(reason=flaw, message=describe(flaw, detail, kind))
-    instruction = _INSTRUCTIONS.get(kind or flaw, _INSTRUCTIONS[flaw])
+    instruction = _wording(_INSTRUCTIONS, flaw, kind)
     mark = Correction(text=" ".join(filter(None, (instruction, detail, _LANGUAGE))))
     if kind == LEAKED_CALL:
         return _after_a_leak(plan, state, error, mark)
@@ -75,6 +80,10 @@ def correct(
             warning=thinking_warning(state.route, before, level),
         )
     return step
+
+
+def _wording(texts: dict[str, str], flaw: Flaw, kind: str | None) -> str:
+    return texts.get(kind or flaw) or texts.get(flaw) or texts[_UNKNOWN]
 
 
 def _after_a_leak(plan: Plan, state: Recovery, error: Error, mark: Correction) -> NextStep:

@@ -23,15 +23,29 @@ class RouteOutage(Model):
     witnesses: int = 0
     witnessed_at: float = 0
     probe_at: float = 0
+    key_owners: tuple[str | None, ...] = ()
+    """Whose keys have failed, up to two: a tenant's own or, as None, the shared ones."""
+
+    def concerns(self, key_owner: str | None) -> bool:
+        """While the keys of one owner alone have failed, the fault may lie with that account."""
+        return len(self.key_owners) != 1 or key_owner in self.key_owners
 
     def is_down(self, now: float) -> bool:
         return self.witnesses >= WITNESSES and now < self.until
 
 
-def failed(outage: RouteOutage | None, reason: Reason, *, is_first_try: bool, now: float) -> RouteOutage:
+def failed(
+    outage: RouteOutage | None,
+    reason: Reason,
+    *,
+    is_first_try: bool,
+    now: float,
+    key_owner: str | None = None,
+) -> RouteOutage:
     if outage is None or now >= outage.until:
         outage = RouteOutage(reason=reason, since=now, until=now, probe_at=now + SHORTEST_PROBE_GAP_S)
-    outage = outage.but(reason=reason, until=now + REMEMBERED_S)
+    owners = tuple(dict.fromkeys((*outage.key_owners, key_owner)))[:2]
+    outage = outage.but(reason=reason, until=now + REMEMBERED_S, key_owners=owners)
     return outage.but(witnesses=outage.witnesses + 1, witnessed_at=now) if is_first_try else outage
 
 

@@ -33,14 +33,9 @@ _REWOUND = Note(
     text="[The record of that turn's end is lost. More calls may have taken effect: check first.]"
 )
 
-# A retry's own mark is left out, for when its first step is repeated.
 _LAST_WRITER = (
     sa.select(entries.c.run)
-    .where(
-        entries.c.session_id == sa.bindparam("id"),
-        entries.c.kind != "summary",
-        entries.c.run != sa.bindparam("retry"),
-    )
+    .where(entries.c.session_id == sa.bindparam("id"), entries.c.kind != "summary")
     .order_by(entries.c.position.desc())
     .limit(1)
 )
@@ -54,6 +49,7 @@ class Occupancy(NamedTuple):
     """The token of the run that holds the session."""
     tenant: str | None
     state: SessionState
+    length: int
 
 
 class Past(NamedTuple):
@@ -75,13 +71,15 @@ class Runs:
     async def standing(self, session: str) -> Occupancy | None:
         """None for a session that has yet to begin."""
         row = await self._database.read(lambda db: current(db, session))
-        return Occupancy(row.holder, row.tenant, SessionState.model_validate_json(row.state)) if row else None
+        if row is None:
+            return None
+        return Occupancy(row.holder, row.tenant, SessionState.model_validate_json(row.state), row.length)
 
     async def result(self, name: RunName) -> Result | None:
         row = await self._database.read(lambda db: _named(db, name))
         return Result.model_validate_json(row.result) if row and row.result else None
 
-    async def past(self, name: RunName, retry: RunRef) -> Past | None:
+    async def past(self, name: RunName) -> Past | None:
         def work(db: sa.Connection) -> Past | None:
             if (row := _named(db, name)) is None:
                 return None
@@ -90,7 +88,7 @@ class Runs:
             if (
                 session
                 and session.created_at <= row.at
-                and db.scalar(_LAST_WRITER, {"id": session.id, "retry": retry.token}) == row.token
+                and db.scalar(_LAST_WRITER, {"id": session.id}) == row.token
             ):
                 live = read_live(db, session)
             result = Result.model_validate_json(row.result) if row.result else None

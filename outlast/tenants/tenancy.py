@@ -40,6 +40,11 @@ class Tenancy(Model):
         return self.given is None and None in sources
 
     @property
+    def key_owner(self) -> str | None:
+        """None on the shared keys."""
+        return None if self.keys is None else self.name
+
+    @property
     def cost_limit(self) -> str | None:
         """The name of what needs every route to have a price, if anything does."""
         has_one = self.budget is not None and self.budget.cost is not None

@@ -207,7 +207,7 @@ def build_workers(
         *(scheduled.plan_firing, scheduled.plan_poll, scheduled.raise_alert, scheduled.find_idle),
         Checkups(services).report,
     ]
-    interceptors = [Echo(), Supervision(config.worker.text_every_s), *observers]
+    interceptors = [Echo(), Supervision(config.worker), *observers]
 
     def worker(name: str, slots: int, *activities: Callable[..., Any], **more: Any) -> Worker:
         return Worker(

@@ -8,6 +8,7 @@ from outlast.activities import supervision
 from outlast.activities.supervision import StoreOutages, Stream, Supervision, beat_s, heartbeat_timeout_s
 from outlast.config.schema import WorkerSettings
 from outlast.errors import StoreError
+from outlast.plugin import Plugin
 from tests.support.provider import Say
 from tests.support.rig import until
 
@@ -44,7 +45,7 @@ def beats(monkeypatch):
             loop.call_at(at, text.write, "word ")
         every_s = beat_s(timeout_s or heartbeat_timeout_s(settings.heartbeat))
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(Supervision(settings.text_every_s).beat(text, every_s), seconds)
+            await asyncio.wait_for(Supervision(settings).beat(text, every_s), seconds)
         return sent
 
     def run(seconds, timeout_s=None, words_at=(), **settings):
@@ -76,12 +77,14 @@ def test_a_step_with_a_long_timeout_beats_seldom(beats):
 
 
 async def test_the_timeout_grows_with_the_heartbeat(rig):
-    await rig.serve(more='[worker]\nheartbeat = "10s"')
+    guard = Plugin("guard")
+    guard.hook("before_run")(lambda _: None)  # which makes `prepare` a regular activity
+    await rig.serve(more='[worker]\nheartbeat = "10s"', plugins=[guard])
     rig.script(lambda _: Say("Once", then="hang"))
     await rig.start()
     await until(lambda: rig.log)
     scheduled = (event.activity_task_scheduled_event_attributes for event in await rig.history())
-    assert [each.heartbeat_timeout.seconds for each in scheduled if each.activity_id] == [25]
+    assert [each.heartbeat_timeout.seconds for each in scheduled if each.activity_id] == [25, 25]
 
 
 def test_a_stores_outage_counts_from_a_steps_first_failure():

@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from outlast.errors import StoreError
+from outlast.plugin import Deny, Plugin
 from outlast.store import Store
 from tests.runs.test_pauses import LOOKUP, pending
 from tests.runs.test_retry import resume
@@ -91,3 +93,52 @@ async def test_another_store_is_named(rig, monkeypatch):
     result = await run.result()
     assert "is not the one that this run began in" in result.error.message
     assert result.replay_invalid and not rig.effects()
+
+
+def lose_the_answer(monkeypatch, owner, name, when=lambda *_: True):
+    """One call takes effect, but its step fails, and Temporal begins that step again."""
+    original = getattr(owner, name)
+
+    async def losing(*arguments, **named):
+        answer = await original(*arguments, **named)
+        if not when(*arguments):
+            return answer
+        monkeypatch.setattr(owner, name, original)
+        raise StoreError("The connection was lost.")
+
+    monkeypatch.setattr(owner, name, losing)
+
+
+async def test_a_run_that_has_begun_is_not_judged_again(rig, monkeypatch):
+    quota, answers = Plugin("quota"), [None, None]
+    quota.hook("before_run")(lambda _: answers.pop() if answers else Deny("the quota is used up"))
+    await rig.serve('tools = ["exec"]', plugins=[quota])
+    rig.script(in_turn(pay("rent"), Refuse(400, "Unknown field."), "Done."))
+    lose_the_answer(monkeypatch, rig.store.runs, "begin")
+    failed = await rig.run("Pay.")
+    lose_the_answer(monkeypatch, rig.store.runs, "begin")
+    done = await resume(rig, failed.run)
+    assert (done.text, done.resumes, done.replay_invalid) == ("Done.", failed.run, True)
+    assert rig.log[-1].said_by("user") == ["Pay."]
+
+
+async def test_a_call_that_is_stored_as_denied_never_runs(rig, monkeypatch):
+    guard, answers = Plugin("guard"), [Deny("not now")]
+    guard.hook("before_tool_call")(lambda _: answers.pop() if answers else None)
+    await rig.serve('tools = ["delegate"]', plugins=[guard])
+    rig.script(in_turn(call("delegate", task="Pay."), "Done."))
+    lose_the_answer(monkeypatch, rig.store.runs, "commit", lambda run, key, *_: key.startswith("result:"))
+    await rig.run()
+    assert [seen.results for seen in rig.log] == [[], ["The call was denied: not now"]]
+
+
+async def test_a_steering_prompt_that_comes_twice_is_taken_in_once(rig):
+    await rig.serve('tools = ["exec"]\napprove = ["exec"]')
+    rig.script(in_turn(pay("rent"), pay("gas"), "Done."))
+    run = await rig.start(id="host")
+    for ids in (["again"], ["again", "host"]):
+        asked = await pending(run)
+        for id in ids:
+            await rig.workflow().signal("steer", {"id": id, "request": {"prompt": "Also this."}})
+        await run.approve(asked.call_id)
+    assert (await run.result()).text == "Done." and rig.log[-1].text.count("Also this.") == 1

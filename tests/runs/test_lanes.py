@@ -6,7 +6,9 @@ from temporalio.client import WorkflowExecutionStatus
 
 from outlast import NotFound
 from outlast.activities import setup_builder
+from outlast.activities.tool_slots import ToolSlots
 from outlast.client import submission
+from outlast.config.schema import Lanes
 from outlast.contracts.messages import ID_MEMO, LABELS_MEMO
 from outlast.workflows import queue
 from tests.support.provider import Say, call, in_turn, rate_limit
@@ -274,6 +276,33 @@ async def test_slow_tools_and_waits_hold_no_model_slot(rig):
     await rig.start("wait", session=f"{rig.session}-3", agent="other")
     await until(lambda: len(rig.log) == 3 and rig.effects())
     assert (await rig.run()).text == "Done." and rig.effects() == ["began"]
+
+
+async def test_slow_tools_that_were_sent_to_the_main_queue_leave_the_model_slots_free(rig, monkeypatch):
+    await rig.serve('tools = ["exec"]', top="lanes = { models = 8, tools = 8 }")
+    # As when another worker has room, and this one gets the calls.
+    monkeypatch.setattr(rig.services.tool_slots, "reserve", lambda *_: True)
+    wait = call("exec", command="until [ -e go ]; do sleep 0.1; done; echo done >> effects")
+    rig.script(lambda seen: wait if seen.prompt == "slow" and not seen.results else "Done.")
+    sessions = [f"{rig.session}-{n}" for n in range(8)]
+    runs = [await rig.start("slow", session=session) for session in sessions]
+    for session in sessions:
+
+        async def is_taken(session=session):
+            pending = (await rig.workflow(session).describe()).raw_description.pending_activities
+            calls = (each for each in pending if each.activity_type.name == "tool")
+            return any(each.HasField("last_started_time") or each.attempt > 1 for each in calls)
+
+        await until(is_taken)
+    assert (await asyncio.wait_for(rig.run(), 60)).text == "Done."
+    (rig.workspace / "go").touch()
+    assert await outcomes(runs) == ["Done."] * 8 and rig.effects() == ["done"] * 8
+
+
+def test_calls_that_are_on_their_way_count_against_the_main_queues_share():
+    slots = ToolSlots(Lanes(models=16, tools=8))
+    assert not slots.reserve("a", model_calls=2)
+    assert [slots.reserve(run, model_calls=0) for run in "abc"] == [True, True, False]
 
 
 async def test_a_persons_run_goes_first_when_a_slot_frees(rig):

@@ -12,6 +12,7 @@ from outlast.activities import setup_builder
 from outlast.contracts.steps import RunRef
 from outlast.contracts.transcript import Prompt
 from outlast.policy import corrections, overflow, recovery, routes
+from outlast.runs import replies
 from outlast.runs.setup import Setup
 from outlast.store.transcripts import current
 from tests.runs.test_failover import PLAN
@@ -19,7 +20,7 @@ from tests.runs.test_pauses import GUARDED, LOOKUP, PAY, pending
 from tests.runs.test_replay import HISTORIES, load, replay
 from tests.runs.test_retry import resume
 from tests.support import rig as rigging
-from tests.support.provider import OUTAGE, Refuse, Say, call
+from tests.support.provider import OUTAGE, Refuse, Say, call, in_turn
 from tests.support.provider import overflow as too_long
 from tests.support.rig import kill, until
 
@@ -135,3 +136,15 @@ async def test_a_store_of_each_release_opens_whole(rig, dump):
         "first release" in again.error.message if dump.parent.name == "release_1" else again.text == "Done."
     )
     assert (await rig.run(session="compacted")).text == "Done." and "long remark" in rig.log[-1].text
+
+
+async def test_a_flaw_that_only_a_newer_worker_knows_is_corrected_all_the_same(rig, monkeypatch):
+    def flaw_of(reply, *_, **__):
+        return "gibberish" if reply.text == "Blorp." else None
+
+    monkeypatch.setattr(replies, "flaw_of", flaw_of)
+    monkeypatch.setitem(corrections.CAPS, "gibberish", 1)
+    await rig.serve()
+    rig.script(in_turn("Blorp.", "Done."))
+    result = await asyncio.wait_for(rig.run(), 60)
+    assert (result.text, [each.reason for each in result.failures]) == ("Done.", ["gibberish"])

@@ -7,8 +7,11 @@ import pytest
 
 from outlast import InvalidRequest
 from outlast.activities import admission
+from outlast.contracts.messages import Edit
 from outlast.plugin import Budget, Deny, Plugin, Tenant
+from outlast.policy import outages
 from outlast.testing import environment
+from tests.runs.test_plugins import Parrot
 from tests.support.provider import BAD_KEY, OUTAGE, Say, call, in_turn, overflow
 from tests.support.rig import KEYS, until
 
@@ -310,3 +313,82 @@ async def test_the_test_kit_has_tenants_without_their_keys(rig):
     async with kit as test:
         first, second = [await test.client.run("Hi", session=rig.session, tenant="acme") for _ in range(2)]
     assert (first.profile, outcome(second)) == ("test:1@acme", "limit_reached")
+
+
+async def test_a_compaction_is_refused_while_the_plugin_with_the_keys_is_missing(rig):
+    await rig.serve(more=ANYONE)
+    for _ in range(2):
+        await rig.run("word " * 2000, tenant="acme")
+    rig.configure(top='plugins = ["no_such_directory"]', more=ANYONE)
+    assert (outcome(await compact(rig)), len(rig.log)) == ("config", 2)
+
+
+async def test_every_event_of_a_run_and_a_terminated_runs_result_name_the_tenant(rig, shop):
+    told = {}
+    for name in ("before_run", "before_model_resolve", "before_tool_call", "after_tool_call", "run_ended"):
+        shop.hook(name)(lambda event, name=name: told.update({name: event.tenant}))
+    await rig.serve('tools = ["exec"]', plugins=[shop], more=ANYONE)
+    rig.script(in_turn(call("exec", command="true"), "Done.", Say(then="hang")))
+    await rig.run(tenant="acme")
+    assert list(told.values()) == ["acme"] * 5
+
+    run = await rig.start(tenant="acme")
+    await rig.workflow().terminate()
+    assert (await run.result()).tenant == "acme"
+
+
+async def test_a_harness_that_a_budget_kept_from_starting_can_be_retried(rig, shop):
+    def with_budget(tokens):
+        return {"more": f'[tenants.acme]\nbudget = {{ tokens = {tokens}, per = "month" }}'}
+
+    shop.add_harness(parrot := Parrot())
+    await rig.serve(plugins=[shop], **with_budget(5))
+    await rig.run(session=elsewhere(rig, "b"), tenant="acme", harness="builtin")
+    stopped = await rig.run("hello", tenant="acme")
+    assert (outcome(stopped), stopped.replay_invalid, parrot.attempts) == ("limit_reached", False, [])
+    rig.configure(**with_budget(10**6))
+    assert (await (await rig.client.retry(stopped.run)).result()).text == "HELLO"
+
+
+async def test_an_outage_of_one_tenants_own_keys_is_not_anothers(rig, monkeypatch):
+    monkeypatch.setattr(outages, "WITNESSES", 1)
+    monkeypatch.setattr(outages, "SHORTEST_PROBE_GAP_S", 600)
+    monkeypatch.setattr(outages, "NEWCOMERS_GAP_S", 600)
+    await rig.serve('fallbacks = ["main/small"]\npatience = 0', more=OWN_KEYS)
+    failing = {ACME}
+    rig.script(lambda seen: OUTAGE if seen.key in failing else "Done.")
+
+    async def run(tenant):
+        return outcome(await rig.run(session=elsewhere(rig, tenant), tenant=tenant)), set(keys_seen(rig))
+
+    assert await run("acme") == ("server_error", {ACME})
+    assert await run("acme") == ("server_error", set())
+    assert await run("globex") == ("completed", {GLOBEX})
+
+    failing.add(GLOBEX)
+    await run("acme")
+    await run("globex")
+    assert await run(None) == ("server_error", set())
+
+
+async def test_a_prompt_that_meets_the_deletion_of_its_session_is_not_taken_for_anothers(rig, shop):
+    resetting, release = asyncio.Event(), asyncio.Event()
+
+    class Lingering(Parrot):
+        async def reset(self, session):
+            resetting.set()
+            await release.wait()
+
+    async def is_admitted():
+        queue = rig.client.temporal.get_workflow_handle(f"queue:{rig.session}")
+        return any([b'"admit"' in event.SerializeToString() async for event in queue.fetch_history_events()])
+
+    shop.add_harness(Lingering())
+    await rig.serve(plugins=[shop], more=ANYONE)
+    await rig.run(tenant="acme")
+    deleting = asyncio.create_task(rig.client.edit(rig.session, Edit(action="delete")))
+    await resetting.wait()
+    run = await rig.start("hello", tenant="acme")
+    await until(is_admitted)
+    release.set()
+    assert await deleting and (await run.result()).text == "HELLO"
