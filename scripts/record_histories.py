@@ -151,6 +151,21 @@ async def slow_to_answer(rig):
     await rig.run()
 
 
+async def overflowed_to_the_cap(rig):
+    """Each compaction succeeds, so only their cap ends them."""
+    await _converse(rig, 70, remarks=40)
+    rig.script(lambda seen: "Notes." if seen.wants_summary else overflow(seen, seen.tokens * 9 // 10))
+    await rig.run()
+
+
+async def slow_to_the_cap(rig):
+    """The instructions keep the request large, however often it is compacted."""
+    rig.configure(f'patience = 0\ninstructions = "{"word " * 21_600}"', window=40_000)
+    await _converse(rig, 30, remarks=40)
+    rig.script(lambda seen: "Notes." if seen.wants_summary else Refuse(504, "Gateway timeout"))
+    await rig.run()
+
+
 async def queue(rig):
     rig.script(in_turn(HANG, "Done."))
     await rig.start()
@@ -256,7 +271,7 @@ KINDS = [
     *(scheduled, swept, checkup),
     *(tools, failover, failed, invalid, pauses, aborted, steered, mended, probed, waited, corrected),
     *(queue, compacted, overflowed, slow_to_answer, compacted_by_hand, reset, heartbeat),
-    *(paced, resumed, slow_start),
+    *(overflowed_to_the_cap, slow_to_the_cap, paced, resumed, slow_start),
     *(withdrawn, uploaded, read),
 ]
 KINDS_WITH_SHORT_HISTORIES = [continued, outgrown, outgrown_queue]
@@ -272,9 +287,9 @@ async def fill_store(rig):
     await pending(await rig.start(session="open", id="1"))
 
 
-async def _converse(rig, turns=4):
+async def _converse(rig, turns=4, remarks=150):
     for _ in range(turns):
-        await rig.run("A long remark. " * 150)
+        await rig.run("A long remark. " * remarks)
 
 
 async def _latest_of_type(rig, type):
