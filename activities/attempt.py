@@ -25,6 +25,7 @@ from outlast.policy.tokens import could_fit, leaves_room
 from outlast.providers.base import ProviderError
 from outlast.providers.local_servers import OLLAMA_CURE, ServedWindow, refuse_if_cut
 from outlast.runs.previews import with_previews
+from outlast.runs.refusals import keeping_built_in_tools
 from outlast.runs.replies import review, with_unique_ids
 from outlast.secrets.redaction import environment_without_keys, redact
 from outlast.store.runs import remembering
@@ -58,7 +59,8 @@ class Attempts(Activities):
             )
             refuse_if_cut(reply, served)
         except ProviderError as error:
-            return await call.fail(error.diagnosis, seen, side_effects=turn.side_effects)
+            diagnosis = keeping_built_in_tools(error.diagnosis, setup)
+            return await call.fail(diagnosis, seen, side_effects=turn.side_effects)
 
         reply = with_unique_ids(reply.but(model=ask.route, prefix=seen.prefix), live.entries)
         replied = with_previews(review(reply, live.length + 1, setup, seen, ask.run.token), reply)

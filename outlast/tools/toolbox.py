@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from outlast.config import McpServer
 from outlast.contracts.base import unknown
+from outlast.contracts.request import ToolSpec
 from outlast.errors import ConfigError
 from outlast.secrets.redaction import environment_without_keys
 from outlast.tools import files, search, shell
@@ -11,13 +12,18 @@ from outlast.tools.contract import Tool
 from outlast.tools.delegate import DELEGATE
 from outlast.tools.mcp import McpServers
 
+_RESERVED = (*files.TOOLS, shell.EXEC)
 # A plugin's tool or an MCP server may have had one of these names first, and keeps it.
 _UNLESS_TAKEN = {tool.spec.name: tool for tool in search.TOOLS}
 
 
+def is_built_in(spec: ToolSpec) -> bool:
+    return spec.name == DELEGATE or any(spec == tool.spec for tool in (*_RESERVED, *search.TOOLS))
+
+
 class Toolbox:
     def __init__(self) -> None:
-        self._tools = {tool.spec.name.lower(): tool for tool in (*files.TOOLS, shell.EXEC)}
+        self._tools = {tool.spec.name.lower(): tool for tool in _RESERVED}
         self._mcp = McpServers()
 
     def check_new(self, tools: Sequence[Tool]) -> None:

@@ -57,9 +57,9 @@ class Health:
     def serving(self, host: str, port: int) -> Iterator[None]:
         try:
             server = _ProbeServer(host, port, {"/livez": self.why_not_alive, "/readyz": self.why_not_ready})
-        except OSError as error:
+        except (OSError, TypeError) as error:  # the second is for a name that no host can have
             raise ConfigError(
-                f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --health-port."
+                f"Cannot listen on {host} port {port}: {error}. Check --health-host and --health-port."
             ) from None
         with server:
             threading.Thread(target=server.serve_forever, name="health", daemon=True).start()

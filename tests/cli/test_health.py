@@ -99,7 +99,7 @@ def test_a_stuck_loop_is_not_alive(monkeypatch):
 def test_a_port_that_is_taken_is_named():
     with (
         socket.create_server(("127.0.0.1", 0)) as taken,
-        pytest.raises(ConfigError, match="another --health-port"),
+        pytest.raises(ConfigError, match=r"already in use.* --health-port"),
         Health().serving(*taken.getsockname()),
     ):
         pass

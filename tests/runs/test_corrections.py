@@ -104,6 +104,16 @@ async def test_a_tool_whose_schema_is_refused_is_left_out(rig):
     assert "tool books__odd" in result.warnings[-1]
 
 
+@pytest.mark.parametrize(("objection", "calls"), [("unknown keyword min_length", 2), ("it is disliked", 1)])
+async def test_a_built_in_tool_is_never_left_out(rig, objection, calls):
+    rig.configure('tools = ["read", "exec"]')
+    await rig.serve()
+    rig.script(lambda _: Refuse(400, f"Invalid schema for function 'read': {objection}."))
+    result = await rig.run()
+    assert result.error.reason == "bad_request" and objection in result.error.message
+    assert [seen.tools for seen in rig.log] == [["read", "exec"]] * calls
+
+
 async def test_only_the_oldest_images_are_left_out(rig):
     await rig.serve('tools = ["read"]')
     rig.workspace.mkdir(exist_ok=True)
