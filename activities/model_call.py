@@ -160,10 +160,11 @@ class ModelCall:
     ) -> Replied:
         assert outcome.replied
         usage, stands = outcome.replied.usage, None
+        # The pace before the bench, as for a failed call, or PostgreSQL could deadlock the two.
         more: list[Work[object]] = [
             self.bill.charge(usage),
-            forgiving(self.ask, self._began),
             partial(self._traffic.succeeded, usage=usage),
+            forgiving(self.ask, self._began),
         ]
         try:
             stands = await self._commit(outcome, bodies, [*more, *also])

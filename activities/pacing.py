@@ -71,6 +71,7 @@ class Traffic:
         if plan.skips_waits:
             return Turn()
         if (outage := self._route.read(db, RouteOutage)) and outage.concerns(self._key_owner):
+            # Such a run would otherwise fail without ever having made a call.
             has_no_choice = ask.first_try and len(plan.routes) == 1 and plan.patience_s < outages.REMEMBERED_S
             if probing := outages.probe(outage, is_first_try=ask.first_try, now=now):
                 self._route.write(db, probing, probing.until)
@@ -145,7 +146,7 @@ class Traffic:
             pacing.remembered(self._key.read(db, Pace), now), self._configured, refusal, now
         )
         self._key.write(db, pace, pace.until)
-        if slowed:  # the crowd's first refusals looked like those of lone runs
+        if slowed:  # the first refusals were taken for a lone run's, and benched the key
             fleet.lift_bench(db, ask.route, ask.profile)
         return FleetView(paced=bool(pace.until), slowed=slowed)
 

@@ -40,7 +40,7 @@ class Preparation(Activities):
         if begin.invalid:
             raise InvalidRequest(begin.invalid)
         run, request = begin.run, begin.request
-        session = await self.store.runs.standing(run.session)
+        session = await self.store.runs.occupancy(run.session)
         # First, or another tenant could ask for a result by its id.
         run = run.but(tenant=tenant_for(session, request))
         logs.about_run(run)

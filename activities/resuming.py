@@ -13,6 +13,7 @@ from outlast.contracts.steps import RunRef
 from outlast.contracts.transcript import Entry, Note, Reply, Resumed, SetAside
 from outlast.errors import InvalidRequest
 from outlast.harnesses.contract import BUILTIN
+from outlast.runs.overrides import is_delegated
 from outlast.store import Store
 
 
@@ -53,7 +54,7 @@ async def resumption(store: Store, run: RunRef, resume: Resume) -> Resumption:
     if past.result.harness not in (None, BUILTIN) and past.result.replay_invalid:
         raise refusal(f"the harness {past.result.harness} could repeat what it has done. Send a new prompt.")
     request = _Kept.model_validate({"request": past.request}).request
-    if "spawned_by" in request.origin:
+    if is_delegated(request):
         raise refusal("it is a sub-agent's, whose parent was told of its end. Retry the parent.")
     undone = tuple(each.position for each in takewhile(_is_left_by_its_end, reversed(past.live.entries)))
     return Resumption(

@@ -31,7 +31,7 @@ class SessionSteps(Activities):
             was_used = before.updated_at.timestamp() > edit.idle_since
             if was_used or await if_running(activity.client(), queue_workflow(key)):
                 return False
-        await take_over(self.store, key, await self.store.runs.standing(key))
+        await take_over(self.store, key, await self.store.runs.occupancy(key))
         match edit.action:
             case "reset":
                 await sessions.reset(key, new_id)

@@ -29,7 +29,7 @@ from outlast.providers import catalogue
 from outlast.runs.overrides import is_delegated, overridden, overrides_of
 from outlast.runs.setup import Offered, Setup
 from outlast.runs.system_prompt import system_prompt
-from outlast.secrets.keys import profiles_of
+from outlast.secrets.keys import shared_profiles
 from outlast.secrets.redaction import redact
 from outlast.store.transcripts import SessionState
 from outlast.tenants.tenancy import Tenancy
@@ -75,7 +75,7 @@ class SetupBuilder:
         sandbox = await confine(
             self.services, self.config, agent, request, workspace, specs, selection.harness
         )
-        main_lane = request.lane == "main" and "spawned_by" not in request.origin
+        main_lane = request.lane == "main" and not is_delegated(request)
         progress = main_lane and self.name == "default" and agent.heartbeat.on
         system = system_prompt(
             agent,
@@ -171,11 +171,7 @@ class SetupBuilder:
         return selection, routes
 
     def _profiles(self, providers: dict[str, Provider]) -> list[str]:
-        every = [
-            each.id
-            for name, provider in self.config.providers.items()
-            for each in profiles_of(name, provider)
-        ]
+        every = [each.id for each in shared_profiles(self.config)]
         for id in self.agent.profiles:
             if id not in every:
                 raise ConfigError(f"agents.{self.name}.profiles: {unknown('profile', id, every)}")

@@ -49,7 +49,7 @@ from outlast.contracts.transcript import Entry, Reply, Text, ToolResult
 from outlast.errors import ConfigError, InvalidRequest, OutlastError
 from outlast.policy import cooldowns
 from outlast.runs.setup import Setup
-from outlast.secrets.keys import profiles_of
+from outlast.secrets.keys import shared_profiles
 from outlast.secrets.redaction import redact
 from outlast.store.transcripts import Superseded
 from outlast.telemetry import conventions
@@ -250,7 +250,7 @@ async def _benched(services: Services) -> dict[tuple[str, str], int]:
     """The shared keys. With zeros for the providers in use, so that a series comes down again."""
     async with asyncio.timeout(GAUGE_TIMEOUT_S):
         config = services.config_file.read()
-        shared = [each for name, its in config.providers.items() for each in profiles_of(name, its)]
+        shared = shared_profiles(config)
         benches = await services.store.profiles.benches([each.id for each in shared])
         suspects = {each.profile for each in benches if each.until > time.time()}
         readable, _ = await services.keys.fingerprints([each for each in shared if each.id in suspects])

@@ -15,7 +15,7 @@ from outlast.activities.supervision import stream
 from outlast.content import schemas
 from outlast.contracts.base import unknown
 from outlast.contracts.request import Request
-from outlast.contracts.result import Error, PendingCall, Result
+from outlast.contracts.result import TERMINATED, Error, PendingCall, Result
 from outlast.contracts.steps import (
     COLLECT,
     SCREEN,
@@ -38,7 +38,6 @@ from outlast.policy.tokens import clip
 from outlast.runs.overrides import handed_down
 from outlast.runs.setup import Setup
 from outlast.secrets.redaction import environment_without_keys, redact
-from outlast.store.runs import TERMINATED
 from outlast.store.transcripts import Superseded
 from outlast.tools import delegate
 from outlast.tools.confined import make_workspace
@@ -81,7 +80,7 @@ class Tools(Activities):
         if not ref.idempotent and not await claim(self.store, run, claim_key(ref.position, ref.index)):
             return await self._unknown(run, ref, setup)
         if not ref.idempotent:
-            stream.get().write("begun")  # for the next try, in case a restored store has lost the claim
+            stream.get().write("begun")  # in a heartbeat, in case a restored store loses the claim
         return await self._conclude(run, ref, setup, call, await _run(tool, call, _context(run, ref, setup)))
 
     @activity.defn(name=SCREEN.name)
@@ -100,19 +99,19 @@ class Tools(Activities):
         try:
             if objection:
                 raise ToolError(objection)
-            screened = await self._way_out(run, ref, setup, call)
+            screened = await self._destination(run, ref, setup, call)
         except (ToolError, ConfigError) as error:
             await self._settle(run, ref, ToolOutput(str(error), is_error=True))
             return Screened()
         waits = ref.needs_approval and not screened.waived
-        if ref.kind != "tool" and not waits:  # it leaves our hands now
+        if ref.kind != "tool" and not waits:  # the workflow hands it on at once
             await claim(self.store, run, claim_key(ref.position, ref.index))
         needs = "approval" if waits else "result"
         return screened.but(
             pending=PendingCall(call_id=call.id, name=call.name, arguments=call.arguments, needs=needs)
         )
 
-    async def _way_out(self, run: RunRef, ref: CallRef, setup: Setup, call: ToolCall) -> Screened:
+    async def _destination(self, run: RunRef, ref: CallRef, setup: Setup, call: ToolCall) -> Screened:
         """Where a call goes from here, and whether it may go without an approval."""
         may_waive = setup.tools[call.name].may_waive_approval
         if not may_waive and ref.kind != "temporal":
@@ -222,9 +221,7 @@ def _result_key(ref: CallRef) -> str:
 
 
 def _task(run: RunRef, setup: Setup, call: ToolCall) -> Request:
-    inherited = handed_down(setup.overrides, setup.agent) | {
-        "sandbox": setup.sandbox and setup.sandbox.limits
-    }
+    inherited = handed_down(setup.overrides) | {"sandbox": setup.sandbox and setup.sandbox.limits}
     task = delegate.task(call.arguments, setup.agent_name, str(run.name), setup.origin, inherited)
     return task.but(workspace=setup.workspace) if task.agent in setup.confined else task
 

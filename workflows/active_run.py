@@ -17,7 +17,7 @@ from outlast.workflows import steps
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-# Activities mind their own timeouts, so that they can say what happened. Temporal's is a backstop.
+# Activities enforce their own timeouts, so that they can say what happened. Temporal's is a backstop.
 TIMEOUT_MARGIN_S = 180
 
 
@@ -84,7 +84,7 @@ class ActiveRun:
         return steps.local(step, input, summary)
 
     def regular(
-        self, step: Step[In, Out], input: In, summary: str, timeout_s: float, lane: str | None = None
+        self, step: Step[In, Out], input: In, summary: str, timeout_s: float, task_queue: str | None = None
     ) -> Awaitable[Out]:
         self.check()
         self.show(summary)
@@ -94,7 +94,7 @@ class ActiveRun:
             input,
             summary,
             timeout_s=timeout_s,
-            task_queue=lane,
+            task_queue=task_queue,
             priority=priority(self.plan.lane, self.plan.tenant),
             heartbeat_timeout_s=self.plan.heartbeat_timeout_s,
         )
@@ -115,7 +115,7 @@ class ActiveRun:
         self.ref = self.ref.but(length=position or self.ref.length + 1)
 
     def risk(self, is_possible: bool = True) -> Callable[[bool], None]:
-        """A step that may have side effects counts as having them, until the returned function is told."""
+        """Assumes that a step has side effects. Tell the returned function whether it really had."""
         before = self.tally.replay_invalid
         self.note(replay_invalid=before or is_possible)
         return lambda had_one: self.note(replay_invalid=before or had_one)

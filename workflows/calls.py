@@ -59,7 +59,12 @@ def ask(run: ActiveRun, state: Recovery) -> dict[str, Any]:
 
 
 async def call_model(
-    run: ActiveRun, step: Step[A, Replied], ask: A, title: str, timeout_s: float, lane: str | None = None
+    run: ActiveRun,
+    step: Step[A, Replied],
+    ask: A,
+    title: str,
+    timeout_s: float,
+    task_queue: str | None = None,
 ) -> Replied:
     """`title` has a `{}` for the call's number."""
     if run.plan.paced or run.tally.paced:
@@ -70,7 +75,7 @@ async def call_model(
     summary = title.replace("{}", f"{ask.number} · {ask.route} · key {ask.profile.partition(':')[2]}", 1)
     had_side_effects = run.risk(step is ATTEMPT and not run.plan.builtin)  # a harness runs its own tools
     try:
-        reply = await run.regular(step, ask, summary, timeout_s, lane)
+        reply = await run.regular(step, ask, summary, timeout_s, task_queue)
     except ActivityError as error:
         if not (isinstance(error.cause, ApplicationError) and error.cause.details):
             if steps.error_of(error).reason == "limit_reached":  # the tenant's budget: no call was made

@@ -13,7 +13,7 @@ from temporalio.exceptions import (
 from outlast.contracts.launch import launch
 from outlast.contracts.names import TASK_QUEUE, RunName, checked_session
 from outlast.contracts.request import Request
-from outlast.contracts.result import Error, Result
+from outlast.contracts.result import TERMINATED, Result
 from outlast.errors import InvalidRequest
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 1, 60
@@ -49,9 +49,8 @@ async def run_as_child(
         except ChildWorkflowError as error:
             if workflow.cancellation_reason() is not None:
                 raise
-            stopped = Error(reason="terminated", message="The workflow was terminated.")
             unknown = Result.without_answer(
-                name, None if isinstance(error.cause, CancelledError) else stopped
+                name, None if isinstance(error.cause, CancelledError) else TERMINATED
             )
             return result_of(error) or unknown.but(replay_invalid=True, tenant=request.tenant)
 

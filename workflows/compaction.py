@@ -6,7 +6,7 @@ from typing import Protocol
 
 from temporalio import workflow
 
-from outlast.contracts.names import compaction_lane
+from outlast.contracts.names import compaction_queue
 from outlast.contracts.steps import (
     COMMIT,
     HARNESS_COMPACT,
@@ -56,7 +56,7 @@ async def compact(
 
 
 async def _summarise(run: ActiveRun, loops: Server, trigger: Trigger, room: int | None) -> CompactionState:
-    survey = Survey(run=run.ref, route=loops.state.current, trigger=trigger, room=room)
+    survey = Survey(run=run.ref, route=loops.state.route, trigger=trigger, room=room)
     planned = await run.local(SURVEY, survey, f"plan a compaction ({trigger})")
     if not (cut := planned.cut):
         return planned
@@ -79,19 +79,19 @@ async def _piece(run: ActiveRun, cut: Cut, offset: int, draft: int | None, state
         **ask(run, state), cut=cut, offset=offset, draft=draft, shorter=overflow.times_shortened(state)
     )
     title = f"summary {{}} · {cut.trigger} · from {offset / max(cut.length, 1):.0%}"
-    return await call_model(run, SUMMARISE, request, title, run.plan.compaction_timeout_s, _lane())
+    return await call_model(run, SUMMARISE, request, title, run.plan.compaction_timeout_s, _task_queue())
 
 
 async def _leave_to_harness(run: ActiveRun, loops: Server) -> CompactionState:
     async def call(state: Recovery) -> Replied:
         title = f"compaction {{}} · {run.plan.selection.harness}"
         return await call_model(
-            run, HARNESS_COMPACT, Ask(**ask(run, state)), title, run.plan.compaction_timeout_s, _lane()
+            run, HARNESS_COMPACT, Ask(**ask(run, state)), title, run.plan.compaction_timeout_s, _task_queue()
         )
 
     await loops.serve(call)
     return CompactionState()
 
 
-def _lane() -> str:
-    return compaction_lane(workflow.info().task_queue)
+def _task_queue() -> str:
+    return compaction_queue(workflow.info().task_queue)

@@ -29,7 +29,7 @@ from outlast.contracts.messages import (
     Settled,
     Submission,
 )
-from outlast.contracts.names import QUEUE_PREFIX, session_workflow, watch_lane
+from outlast.contracts.names import QUEUE_PREFIX, session_workflow, watch_queue
 from outlast.contracts.result import Error
 from outlast.workflows import steps
 
@@ -132,7 +132,7 @@ class SessionQueue:
     async def _admission(self, submission: Submission) -> Admitted:
         request = submission.request
         # A queue that the first release began belongs to no tenant, so it need only check those who name one.
-        if not (_is_patched() or (submission.tenant and workflow.patched("admit-tenants"))):
+        if not (_is_after_first_release() or (submission.tenant and workflow.patched("admit-tenants"))):
             agent = str(request.get("agent") or "default")
             return Admitted(if_busy=request.get("if_busy") or await steps.local(BUSY_MODE, agent))
         if submission.id in self.sizes:  # under another tenant
@@ -160,7 +160,7 @@ class SessionQueue:
                 self.session,
                 "wait for the session's current run",
                 timeout_s=WATCH_TIMEOUT_S,
-                task_queue=watch_lane(workflow.info().task_queue),
+                task_queue=watch_queue(workflow.info().task_queue),
                 heartbeat_timeout_s=WATCH_HEARTBEAT_TIMEOUT_S,
             )
             self.busy = asyncio.ensure_future(watch)
@@ -179,7 +179,7 @@ class SessionQueue:
     async def _drop(self, id: str) -> None:
         submission, settled = self._remove(id), Settled()
         is_steering = submission.request.get("if_busy") == "steer"
-        if is_steering and _is_patched():  # the run may have taken it in, or be about to
+        if is_steering and _is_after_first_release():  # the run may have taken it in, or be about to
             with suppress(FailureError):
                 settled = await steps.local(WITHDRAW, self._applicant(submission), f"withdraw {id}")
         _settle(submission, settled)
@@ -221,7 +221,9 @@ def _size(submission: Submission) -> int:
 
 def _was_cancelled(submission: Submission) -> bool:
     """The queue's cancellation ends what was sent before it. The rest goes on in a new execution."""
-    return _is_cancelled() and not (submission.after_cancel_of == workflow.info().run_id and _is_patched())
+    return _is_cancelled() and not (
+        submission.after_cancel_of == workflow.info().run_id and _is_after_first_release()
+    )
 
 
 def _is_cancelled() -> bool:
@@ -233,6 +235,6 @@ def _is_outgrown() -> bool:
     return info.is_continue_as_new_suggested() or info.get_current_history_length() > LONG_HISTORY
 
 
-def _is_patched() -> bool:
+def _is_after_first_release() -> bool:
     """False in an execution that the first release began."""
     return workflow.patched("admit")

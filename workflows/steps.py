@@ -9,7 +9,7 @@ from temporalio import workflow
 from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 
-from outlast.contracts.names import watch_lane
+from outlast.contracts.names import watch_queue
 from outlast.contracts.result import REASONS, Error
 from outlast.contracts.steps import HEARTBEAT_TIMEOUT_S, SLOW, Step
 from outlast.errors import StoreMismatch
@@ -34,7 +34,7 @@ async def local(
         heartbeat_timeout_s = next(iter(cause.details), HEARTBEAT_TIMEOUT_S)
     if step.abortable and (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
-    queue = watch_lane(workflow.info().task_queue)
+    queue = watch_queue(workflow.info().task_queue)
     running = regular(
         step,
         input,

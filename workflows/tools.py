@@ -8,7 +8,7 @@ from temporalio import workflow
 from temporalio.exceptions import ChildWorkflowError
 
 from outlast.contracts.launch import launch
-from outlast.contracts.names import tool_lane
+from outlast.contracts.names import tool_queue
 from outlast.contracts.request import Request
 from outlast.contracts.result import Result
 from outlast.contracts.steps import (
@@ -53,9 +53,13 @@ async def run_tools(run: ActiveRun, inbox: Inbox, calls: Sequence[CallRef]) -> N
 async def _invoke(run: ActiveRun, call: CallRef, *, screened: bool = False) -> None:
     run.check()
     had_side_effects = run.risk(not call.idempotent)
-    lane = None if call.on_main_queue else tool_lane(workflow.info().task_queue)
+    task_queue = None if call.on_main_queue else tool_queue(workflow.info().task_queue)
     invoked = await run.regular(
-        TOOL, Invoke(run=run.ref, call=call, screened=screened), f"tool {call.name}", call.timeout_s, lane
+        TOOL,
+        Invoke(run=run.ref, call=call, screened=screened),
+        f"tool {call.name}",
+        call.timeout_s,
+        task_queue,
     )
     had_side_effects(invoked.ran and not call.idempotent)
     if invoked.error:

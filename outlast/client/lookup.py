@@ -1,11 +1,11 @@
 """Where a prompt can be, and the plain questions to Temporal that tell."""
 
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import Awaitable
 from typing import Any, NamedTuple
 
 import temporalio.client
 from temporalio.api.common.v1 import Payloads
-from temporalio.api.history.v1 import HistoryEvent, WorkflowExecutionStartedEventAttributes
+from temporalio.api.history.v1 import WorkflowExecutionStartedEventAttributes
 from temporalio.client import WorkflowExecution, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -95,14 +95,3 @@ async def first_object(temporal: temporalio.client.Client, input: Payloads) -> d
     except (KeyError, RuntimeError):  # an unknown encoding, or broken JSON
         return {}
     return values[0] if values and isinstance(values[0], dict) else {}
-
-
-async def events(
-    temporal: temporalio.client.Client, workflow_id: str, execution: str
-) -> AsyncIterator[HistoryEvent]:
-    """The history of an execution, and of those that it continued as."""
-    while execution:
-        handle, execution = temporal.get_workflow_handle(workflow_id, run_id=execution), ""
-        async for event in handle.fetch_history_events():
-            execution = event.workflow_execution_continued_as_new_event_attributes.new_execution_run_id
-            yield event

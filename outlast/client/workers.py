@@ -80,6 +80,6 @@ class Neglect:
                 tasks[f"{found.run_id} {task.scheduled_time.ToNanoseconds()}"] = found.task_queue
             for activity in found.raw_description.pending_activities:
                 if activity.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED:
-                    lane = activity.activity_options.task_queue.name or found.task_queue
-                    tasks[f"{found.run_id} {activity.activity_id} {activity.attempt}"] = lane
+                    task_queue = activity.activity_options.task_queue.name or found.task_queue
+                    tasks[f"{found.run_id} {activity.activity_id} {activity.attempt}"] = task_queue
         return tasks

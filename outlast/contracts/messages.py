@@ -51,7 +51,7 @@ class Submission(Model):
     """The caller's trace context."""
     workflow: str = "AgentRun"
     after_cancel_of: str | None = None
-    """The queue's execution, if that had been cancelled already. A workflow cannot tell which came first."""
+    """The queue's execution, if it was cancelled before this was sent. The queue cannot see that order."""
 
     @property
     def tenant(self) -> str | None:
@@ -89,14 +89,14 @@ class Applicant(Model):
     id: str
     labels: Labels
     request: dict[str, Any] | None = None
-    """If it may turn out to be an interrupt."""
+    """Given only if it may be an interrupt, which `before_run` must allow before it aborts a run."""
 
 
 class Admitted(Model):
     if_busy: str = "followup"
     """The agent's setting."""
     settled: Settled | None = None
-    """If it must not wait at all."""
+    """Its outcome, if it is refused or was sent before."""
     must_wait: bool = False
     """It may neither steer nor interrupt, whatever it asks for."""
 

@@ -19,15 +19,15 @@ def queue_workflow(session: str) -> str:
     return QUEUE_PREFIX + session
 
 
-def tool_lane(task_queue: str) -> str:
+def tool_queue(task_queue: str) -> str:
     return f"{task_queue}-tools"
 
 
-def compaction_lane(task_queue: str) -> str:
+def compaction_queue(task_queue: str) -> str:
     return f"{task_queue}-compaction"
 
 
-def watch_lane(task_queue: str) -> str:
+def watch_queue(task_queue: str) -> str:
     return f"{task_queue}-watch"
 
 

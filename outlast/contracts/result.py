@@ -85,6 +85,11 @@ class Error(Model):
     message: str
 
 
+TERMINATED = Error(
+    reason="terminated", message="The workflow was terminated. `outlast retry` goes on from where it stopped."
+)
+
+
 class Result(Model):
     run: str
     session: str

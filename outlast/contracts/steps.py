@@ -254,7 +254,7 @@ class Fault(Model):
     paced: bool = False
     """The next call must ask for its turn."""
     slowed: bool = False
-    """A rate limit that the fleet meets by slowing down, while its calls still get through."""
+    """A rate limit for which all runs slow down, so the key is not benched."""
     down: bool = False
     """The route fails for other runs too."""
     refreshable: bool = False

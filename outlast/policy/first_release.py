@@ -94,7 +94,7 @@ def _fail_over(
         closed=_closed(state, fault, error, now).but(has_spare_key=spare),
         outages=here.outages + (reason in OUTAGES),
     )
-    fallback = next_route(plan, left, other_than=state.current)
+    fallback = next_route(plan, left, other_than=state.route)
     # A cap only lets an untried model go first. This route keeps its spare keys for afterwards.
     cap = plan.rotation_caps.get(reason)
     capped = (
@@ -192,13 +192,13 @@ def wait_or_give_up(plan: Plan, state: Recovery, now: float, jitter: float) -> N
     if probe := _probe(state):
         return probe
     if first is None:
-        return give_up(state, closed[state.current].error)
+        return give_up(state, closed[state.route].error)
     late = f"`patience` ({duration(plan.patience_s)}) is spent."
     if now < deadline:
         late = (
             f"{first} is due in {duration(dues[first] - now)}, past `patience` ({duration(plan.patience_s)})."
         )
-    return give_up(state, closed[state.current].error, late)
+    return give_up(state, closed[state.route].error, late)
 
 
 def _reopened(plan: Plan, state: Recovery, due: set[str]) -> Recovery:
@@ -213,7 +213,7 @@ def _reopened(plan: Plan, state: Recovery, due: set[str]) -> Recovery:
 
 def give_up(state: Recovery, error: Error, remark: str = "") -> NextStep:
     """The error has the last failure's reason, and says what each route said."""
-    tried = {route: closed.error for route, closed in _closed_routes(state).items()} | {state.current: error}
+    tried = {route: closed.error for route, closed in _closed_routes(state).items()} | {state.route: error}
     lines = [f"{route} ({each.reason}): {each.message}" for route, each in tried.items()]
     lines += [remark, *dict.fromkeys(ADVICE.get(each.reason, "") for each in tried.values())]
     return NextStep(state, "fail", "give up", error=error.but(message="\n".join(filter(None, lines))))

@@ -6,7 +6,7 @@ from outlast.contracts.result import Reason
 OUTAGES: tuple[Reason, ...] = ("overloaded", "server_error", "timeout")
 
 WITNESSES = 5
-"""So many runs must fail their first try, with no success between. Retries may fail by their own fault."""
+"""This many runs must fail their first try, with no success between. A retry may fail for its prompt."""
 REMEMBERED_S = 60
 SHORTEST_PROBE_GAP_S, LONGEST_PROBE_GAP_S = 2, 8
 NEWCOMERS_GAP_S = 1

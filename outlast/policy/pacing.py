@@ -5,7 +5,7 @@ from typing import NamedTuple
 from outlast.contracts.base import Model
 from outlast.contracts.calls import Diagnosis, StatedLimits
 
-# So many runs at once are a crowd. One run alone keeps to the benches.
+# This many runs at once are a crowd, which is paced. A lone run's rate limit benches the key instead.
 CROWD, CROWD_WITHIN_S = 3, 5
 GUESS = StatedLimits(requests_per_minute=60)
 """Where a limit that nobody states is looked for."""
@@ -19,7 +19,7 @@ LONGEST_PAUSE_S = 10
 """A stated wait up to this is only a pause in the pace. A longer one benches the key."""
 NEARLY_SPENT = 0.1
 REMEMBERED_S = 120
-# Temporal's timers may be a second late, so the call itself sits out the last moment.
+# Temporal's timers may be a second late, so the last part of a wait is slept in the call's activity.
 HORIZON_S = 1.5
 LONGEST_SLEEP_S = 60
 
@@ -110,7 +110,7 @@ def refused(pace: Pace, configured: StatedLimits | None, refusal: Refusal, now: 
     pace = pace.but(refused_runs=runs, refused_at=now, held_until=held_until)
     if pace.until or refusal.in_a_crowd or len(runs) == CROWD:
         pace = _learning(pace, refusal.diagnosis.limits).but(until=held_until + REMEMBERED_S)
-        if refusal.turn is None:  # calls that keep to no pace are about, so this one is not to blame
+        if refusal.turn is None:  # it was sent without a turn, so it does not show that the pace is too fast
             pace = pace.but(slowed_after=pace.turns)
         elif pace.slowed_after < refusal.turn <= pace.turns:
             # Turns that were given together fail together, and count once.

@@ -114,7 +114,7 @@ def _fail_over(
         closed=_closed(state, fault, error, now, jitter).but(has_spare_key=spare),
         outages=here.outages + (reason in OUTAGES),
     )
-    fallback = next_route(plan, left, other_than=state.current)
+    fallback = next_route(plan, left, other_than=state.route)
     # A cap only lets an untried model go first. This route keeps its spare keys for afterwards.
     cap = plan.rotation_caps.get(reason)
     capped = (

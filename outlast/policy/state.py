@@ -69,16 +69,12 @@ class Recovery(Model):
         )
 
     @property
-    def current(self) -> str:
-        return self.route
-
-    @property
     def here(self) -> Standing:
-        return self.on(self.current)
+        return self.on(self.route)
 
     @property
     def tuning(self) -> Tuning:
-        return self.tunings[self.current]
+        return self.tunings[self.route]
 
     @property
     def used_up(self) -> tuple[str, ...]:
@@ -88,10 +84,10 @@ class Recovery(Model):
         return self.routes.get(route) or Standing()
 
     def noting(self, **changes: Any) -> "Recovery":
-        return self.but(routes=self.routes | {self.current: self.here.but(**changes)})
+        return self.but(routes=self.routes | {self.route: self.here.but(**changes)})
 
     def tuned(self, **changes: Any) -> "Recovery":
-        return self.but(tunings=self.tunings | {self.current: self.tuning.but(**changes)})
+        return self.but(tunings=self.tunings | {self.route: self.tuning.but(**changes)})
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def overridden(agent: AgentSettings, request: Request, servers: Collection[str])
     return agent.but(**changes)
 
 
-def handed_down(overrides: Mapping[str, Any], agent: AgentSettings) -> dict[str, Any]:
+def handed_down(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Fields for a sub-agent's request."""
     return {field: overrides[field] for field in _INHERITED if field in overrides}
 

@@ -50,6 +50,11 @@ def profiles_of(name: str, provider: Provider, allowed: Collection[str] = ()) ->
     return [each for each in every if each.id in allowed] or every or [Profile(f"{name}:default", None)]
 
 
+def shared_profiles(config: Config) -> list[Profile]:
+    """Those of every provider, without the tenants' own."""
+    return [each for name, provider in config.providers.items() for each in profiles_of(name, provider)]
+
+
 def describe(source: KeySource) -> str:
     if isinstance(source, GivenKey):
         return "the answer of the resolve_tenant hook"

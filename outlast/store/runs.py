@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from outlast.contracts.base import explain
 from outlast.contracts.names import RunName
 from outlast.contracts.request import Request
-from outlast.contracts.result import Error, Result
+from outlast.contracts.result import TERMINATED, Result
 from outlast.contracts.steps import RunRef, claim_key
 from outlast.contracts.transcript import Body, Note, Prompt, Reply, ToolResult
 from outlast.errors import ConfigError, StoreError
@@ -25,9 +25,6 @@ from outlast.store.transcripts import BODY, Live, SessionState, Superseded, appe
 
 M = TypeVar("M", bound=BaseModel)
 
-TERMINATED = Error(
-    reason="terminated", message="The workflow was terminated. `outlast retry` goes on from where it stopped."
-)
 _NOT_RUN = "This call was not run, because the turn ended first."
 _REWOUND = Note(
     text="[The record of that turn's end is lost. More calls may have taken effect: check first.]"
@@ -68,7 +65,7 @@ class Runs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def standing(self, session: str) -> Occupancy | None:
+    async def occupancy(self, session: str) -> Occupancy | None:
         """None for a session that has yet to begin."""
         row = await self._database.read(lambda db: current(db, session))
         if row is None:

@@ -21,7 +21,7 @@ BODY: TypeAdapter[Body] = TypeAdapter(Body)
 
 
 class Superseded(StoreMismatch):
-    """The store does not hold a run as its history has it. For a run that is over, nobody reads this."""
+    """The store is behind the run's history. A late activity of a run that is over gets this too, unseen."""
 
     def __init__(self) -> None:
         super().__init__(

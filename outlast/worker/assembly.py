@@ -15,7 +15,6 @@ from temporalio.api.common.v1 import Payload
 from temporalio.client import Client
 from temporalio.common import RawValue
 from temporalio.contrib.pydantic import PydanticPayloadConverter
-from temporalio.converter import DataConverter
 from temporalio.worker import Interceptor, PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
@@ -91,7 +90,6 @@ class Tolerant(PydanticPayloadConverter):
             return [RawValue(payload) for payload in payloads]
 
 
-CONVERTER = DataConverter(payload_converter_class=Tolerant)
 # The import contracts keep these free of I/O. To import them anew for each run would only cost time.
 RUNNER = SandboxedWorkflowRunner(
     SandboxRestrictions.default.with_passthrough_modules("outlast", "pydantic_core")
@@ -195,7 +193,7 @@ def build_workers(
     attempts, tools, compactions = Attempts(services), Tools(services), Compactions(services)
     preparation, records, sessions = Preparation(services), Records(services), SessionSteps(services)
     scheduled, queue, conversations = ScheduledSteps(services), QueueSteps(services), Conversations(services)
-    # Local activities as a rule. One that has something slow to do runs on the watch queue instead.
+    # Local activities as a rule. One that has something slow to do runs on the watch task queue instead.
     short_steps: list[Callable[..., Any]] = [
         *(preparation.prepare, preparation.steer, AuthProfiles(services).auth_profile),
         Pacing(services).pace,
@@ -234,15 +232,15 @@ def build_workers(
             workflow_runner=RUNNER,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         ),
-        worker(names.tool_lane(task_queue), config.lanes.tools, tools.tool),
+        worker(names.tool_queue(task_queue), config.lanes.tools, tools.tool),
         worker(
-            names.compaction_lane(task_queue),
+            names.compaction_queue(task_queue),
             config.lanes.compactions,
             compactions.summarise,
             attempts.harness_compaction,
         ),
         worker(
-            names.watch_lane(task_queue),
+            names.watch_queue(task_queue),
             WATCHERS,
             queue.await_session,
             *short_steps,

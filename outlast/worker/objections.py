@@ -9,7 +9,7 @@ from outlast.config import AgentSettings, Config, KeySource
 from outlast.config.last_good import Objections
 from outlast.contracts.base import unknown
 from outlast.errors import ConfigError
-from outlast.secrets.keys import describe, profiles_of
+from outlast.secrets.keys import describe, profiles_of, shared_profiles
 
 
 def objections(services: Services, config: Config) -> Objections | None:
@@ -26,7 +26,7 @@ def _mistakes(services: Services, config: Config, agent: AgentSettings) -> Itera
         services.toolbox.check_known([*agent.tools, *agent.approve], config.mcp)
     except ConfigError as error:
         yield str(error).removesuffix(services.plugins.trouble).strip()
-    every = [each.id for name, provider in config.providers.items() for each in profiles_of(name, provider)]
+    every = [each.id for each in shared_profiles(config)]
     yield from (unknown("profile", id, every) for id in agent.profiles if id not in every)
     providers = dict.fromkeys(route.partition("/")[0] for route in agent.routes).keys() & config.providers
     sources = [

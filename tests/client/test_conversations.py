@@ -19,7 +19,7 @@ from outlast.contracts.transcript import Prompt
 from outlast.errors import NotFound
 from outlast.store import conversations as stored
 from outlast.store.tables import entries, sessions
-from tests.runs.test_lanes import busy, holding_the_first, queue_of
+from tests.runs.test_busy_sessions import busy, holding_the_first, queue_of
 from tests.support.provider import Say, in_turn
 from tests.support.rig import KEYS, until
 from tests.test_store import store, url  # noqa: F401

@@ -12,7 +12,7 @@ from outlast.client import outages, submission
 from outlast.contracts.messages import Submission
 from outlast.contracts.names import RunName
 from outlast.store.prompts import withdrawing
-from tests.runs.test_lanes import busy, holding_the_first, outcomes, queue_of, signalled
+from tests.runs.test_busy_sessions import busy, holding_the_first, outcomes, queue_of, signalled
 from tests.support.provider import Say, in_turn
 from tests.support.rig import until
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from temporalio.client import WorkflowHistory
+from temporalio.converter import DataConverter
 from temporalio.worker import Replayer
 
 from outlast.worker import assembly
@@ -22,8 +23,9 @@ def load(path):
 
 
 async def replay(histories):
+    converter = DataConverter(payload_converter_class=assembly.Tolerant)
     replayer = Replayer(
-        workflows=assembly.WORKFLOWS, data_converter=assembly.CONVERTER, workflow_runner=assembly.RUNNER
+        workflows=assembly.WORKFLOWS, data_converter=converter, workflow_runner=assembly.RUNNER
     )
     for history in histories:
         await replayer.replay_workflow(history)  # which raises if the history does not replay

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from outlast import Client, Worker
-from outlast.client.lookup import events
 from outlast.contracts.names import session_workflow
 
 STARTER = [sys.executable, str(Path(__file__).parents[2] / "starter.py")]
@@ -131,9 +130,12 @@ class Rig:
     async def history(self, session=None):
         """The events of the session's latest run, across continue-as-new."""
         latest = await self.workflow(session).describe()
-        return [
-            event async for event in events(self.client.temporal, latest.id, latest.raw_info.first_run_id)
-        ]
+        events, execution = [], latest.raw_info.first_run_id
+        while execution:
+            handle = self.client.temporal.get_workflow_handle(latest.id, run_id=execution)
+            events += (await handle.fetch_history()).events
+            execution = events[-1].workflow_execution_continued_as_new_event_attributes.new_execution_run_id
+        return events
 
     async def summaries(self, session=None):
         """What the Temporal UI shows beside the latest run's activities and timers."""

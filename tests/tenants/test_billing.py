@@ -65,7 +65,7 @@ async def test_a_reply_that_comes_after_its_run_lost_the_session_is_billed(rig):
     rig.script(lambda seen: Say("Late.", then=release))
     run = await rig.start(tenant="acme")
     await until(lambda: rig.log)
-    holder = (await rig.store.runs.standing(rig.session)).holder
+    holder = (await rig.store.runs.occupancy(rig.session)).holder
     await rig.store.runs.evict(rig.session, holder)
     release.set()
     assert (await run.result()).status == "failed"

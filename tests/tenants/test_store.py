@@ -58,7 +58,7 @@ async def test_the_first_releases_sessions_and_usage_have_no_tenant(home):
     opened = Store("sqlite:///first.db")
     [spent] = await opened.spending.spent(["tenant", "agent"])
     assert (spent.group, spent.usage.total) == ({"tenant": None, "agent": None}, 7)
-    assert tenant_for(await opened.runs.standing("s"), Request(prompt="Hi")) is None
+    assert tenant_for(await opened.runs.occupancy("s"), Request(prompt="Hi")) is None
     with pytest.raises(InvalidRequest):
-        tenant_for(await opened.runs.standing("s"), Request(prompt="Hi", tenant="acme"))
+        tenant_for(await opened.runs.occupancy("s"), Request(prompt="Hi", tenant="acme"))
     opened.close()

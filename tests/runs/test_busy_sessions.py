@@ -3,9 +3,10 @@ import asyncio
 import pytest
 from temporalio.api.workflowservice.v1 import PollWorkflowTaskQueueRequest
 from temporalio.client import WorkflowExecutionStatus
+from temporalio.exceptions import ApplicationError
 
 from outlast import NotFound
-from outlast.activities import setup_builder
+from outlast.activities import setup_builder, tool_slots
 from outlast.activities.tool_slots import ToolSlots
 from outlast.client import submission
 from outlast.config.schema import Lanes
@@ -303,6 +304,15 @@ def test_calls_that_are_on_their_way_count_against_the_main_queues_share():
     slots = ToolSlots(Lanes(models=16, tools=8))
     assert not slots.reserve("a", model_calls=2)
     assert [slots.reserve(run, model_calls=0) for run in "abc"] == [True, True, False]
+
+
+async def test_a_call_does_not_spend_its_timeout_on_the_wait_for_a_slot(monkeypatch):
+    monkeypatch.setattr(tool_slots, "SLOT_WAIT_S", 0.01)
+    slots = ToolSlots(Lanes(tools=1))
+    async with slots.taken("a", on_main_queue=True):
+        with pytest.raises(ApplicationError, match="Waiting for a slot") as refusal:
+            await slots.taken("b", on_main_queue=False).__aenter__()
+    assert not refusal.value.non_retryable and slots.reserve("b", model_calls=0)
 
 
 async def test_a_persons_run_goes_first_when_a_slot_frees(rig):
