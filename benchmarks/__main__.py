@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import fleets, measures, sandbox, tenants
+from benchmarks import costs, fleets, measures, sandbox, tenants
 from benchmarks.bench import CONFIG, Bench, start_rival
 from benchmarks.provider import Provider
 from outlast import Client
@@ -23,7 +23,8 @@ MEASURES = {
         *(measures.long_conversation, measures.stored_messages, measures.history),
         *(measures.open_streams, measures.command_line, sandbox.sandbox, measures.long_run),
         *(tenants.fairness, tenants.many_tenants),
-        *(fleets.actions, fleets.pacing, fleets.outage, fleets.sessions),
+        *(costs.actions, costs.waiting, costs.reactions),
+        *(fleets.pacing, fleets.outage, fleets.sessions, fleets.waiters),
     )
 }
 

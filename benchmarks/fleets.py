@@ -1,79 +1,20 @@
-"""Many runs at once, and what a run costs on Temporal Cloud. The rows are as in `measures`."""
+"""Many runs at once. The rows are as in `measures`."""
 
 import asyncio
-import os
-import re
-import sys
-import tempfile
 import time
 import uuid
 from collections import Counter
-from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
 
-import httpx
 from aiohttp import web
 
-from benchmarks.bench import CONFIG, Bench, start_rival
-from outlast import Client
-from outlast.local.server import TUNING
-from tests.support.servers import Postgres, Temporal, free_port
+from benchmarks.deployment import deployment
+from benchmarks.measures import seconds
+from tests.support.servers import Postgres
 
 RUNS, PER_SECOND, BURST = 120, 3, 6
 OUTAGE_S = 70
 SESSIONS, STEPS = 1000, 3
-
-
-@asynccontextmanager
-async def deployment(provider, *, top="", more="", workers=1, peer=False):
-    """A server and workers of its own, so that nothing is left from another measure."""
-    async with AsyncExitStack() as stack:
-        home, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
-        flags = ["--headless", f"--metrics-port={port}", *TUNING]
-        server = stack.enter_context(Temporal(home / "temporal.db", flags))
-        (home / "outlast.toml").write_text(CONFIG.format(url=provider.url, top=top, more=more))
-        settings = {
-            "TEMPORAL_ADDRESS": server.address,
-            "OUTLAST_HOME": str(home),
-            "OUTLAST_LOG_LEVEL": "error",
-        }
-        pids = {"peer": start_rival("peer", server.address, provider.url, stack)} if peer else {}
-        for number in range(workers):
-            process = await asyncio.create_subprocess_exec(
-                sys.executable, "-m", "outlast", "worker", env=os.environ | settings
-            )
-            stack.push_async_callback(process.wait)
-            stack.callback(process.kill)
-            pids[f"worker {number}"] = process.pid
-        bench = Bench(await Client.connect(server.address), provider, pids, None)
-        bench.metrics_url = f"http://127.0.0.1:{port}/metrics"
-        await asyncio.gather(bench.outlast(0), *[bench.peer(0) for _ in range(peer)])
-        yield bench
-
-
-async def actions(bench):
-    provider = bench.provider
-
-    async def billed(own):
-        await asyncio.sleep(2)  # the server publishes its counts once a second
-        async with httpx.AsyncClient(trust_env=False) as http:
-            counts = re.findall(r"(?m)^action\{.*\} (\S+)$", (await http.get(own.metrics_url)).text)
-        return round(sum(map(float, counts)))
-
-    async def cost(own, run, steps, silence_s=0):
-        before, provider.silence_s = await billed(own), silence_s
-        await run(steps)
-        provider.silence_s = 0
-        return await billed(own) - before
-
-    for heartbeat, target in ((1, 15), (10, 2)):
-        async with deployment(provider, top=f"worker.heartbeat = {heartbeat}", peer=True) as own:
-            what = f"actions with `heartbeat = {heartbeat}`"
-            quick, silent = await cost(own, own.outlast, 0), await cost(own, own.outlast, 0, 10)
-            yield f"{what}: a one-call run", f"{quick}, peer {await cost(own, own.peer, 0)}"
-            yield f"{what}: 10 s of silence add", str(silent - quick), silent - quick, "<=", target
-            ours, peer = [await cost(own, run, 5, 3) for run in (own.outlast, own.peer)]
-            yield f"{what}: six calls of 3 s and five tools", f"{ours}, peer {peer}"
+QUEUED = 300
 
 
 async def _batch(bench, runs=RUNS, steps=0):
@@ -148,3 +89,18 @@ async def sessions(bench):
     figures = f"{completed} completed in {took:.0f} s, {repeated} model calls repeated"
     yield f"{what}: lost", figures, SESSIONS - completed, "<=", 0
     yield f"{what}: a worker's memory", f"{peak:.0f} MB of 500", peak / 500, "<=", 1
+
+
+async def waiters(bench):
+    async def drained_in(waiting):
+        """The worker is paused until all are queued. The last `waiting` of them are waited for."""
+        session, jobs = uuid.uuid4().hex, [uuid.uuid4().hex for _ in range(QUEUED)]
+        bench.processes["worker"].suspend()
+        try:
+            runs = [await bench.client.start(f"JOB {job} 0 0", session=session) for job in jobs]
+        finally:
+            bench.processes["worker"].resume()
+        return await seconds(asyncio.gather(*(run.result() for run in runs[-waiting:])))
+
+    one, every = await drained_in(1), await drained_in(QUEUED)
+    yield f"a queue of {QUEUED}, each with a waiter", f"{every:.0f} s, with one waiter {one:.0f} s"
