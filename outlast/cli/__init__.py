@@ -25,7 +25,7 @@ COMMANDS = {
     "sessions": ("sessions:sessions", "Read, compact, restore and delete conversations."),
     "keys": ("keys:keys", "Add API keys, and see which are benched."),
     "init": ("init:init", "Write a config, unless there is one."),
-    "doctor": ("doctor:doctor", "Check the set-up, and say how to mend it."),
+    "doctor": ("doctor:doctor", "Check the set-up, and say how to fix it."),
     "worker": ("worker:worker", "Run a worker in the foreground, until SIGTERM or Ctrl-C."),
     "up": ("embedded:up", "Start the embedded Temporal server and worker in the background."),
     "down": ("embedded:down", "Stop the embedded server, worker and local model."),

@@ -141,7 +141,7 @@ async def test_doctor_passes_a_sound_set_up(rig, lister, monkeypatch):
     assert "! key main:1: Not checked" in ran.out
 
 
-async def test_doctor_says_how_to_mend_each_problem(rig, home, lister, monkeypatch):
+async def test_doctor_says_how_to_fix_each_problem(rig, home, lister, monkeypatch):
     monkeypatch.setenv("BAD", "sk-secret-bad")
     monkeypatch.setenv("UNLUCKY", "sk-secret-unlucky")
     (file := home / "open.key").write_text("sk-secret-good")
@@ -164,7 +164,7 @@ keys = [{{ env = "BAD" }}]""",
     assert ran.code == 1 and "sk-secret" not in ran.out
     for subject, cure in {
         f"task queue {rig.client.task_queue}": "outlast worker",
-        "plugin no_such_plugin": "Install or mend it",
+        "plugin no_such_plugin": "Install or fix it",
         "agent default": "did you mean 'exec'",
         "agent careful": "did you mean 'write'",
         "key work:1": "Get a valid key",
