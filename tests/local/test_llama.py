@@ -18,11 +18,13 @@ from tests.local.conftest import ROOT
 pytestmark = [pytest.mark.local_model, pytest.mark.timeout(900)]  # the first may have to download the model
 
 REAL_WINDOW = 512
+# So small a model now and then rambles past the output limit, and such a summary is rightly refused.
+ONE_SHORT_LINE = r"root ::= [^\n]{1,120}"
 
 
 @pytest.fixture(scope="module")
 def url() -> Iterator[str]:
-    with llama.serving(local=Local(context_window=REAL_WINDOW)) as url:
+    with llama.serving("--grammar", ONE_SHORT_LINE, local=Local(context_window=REAL_WINDOW)) as url:
         yield url
 
 
