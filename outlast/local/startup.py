@@ -110,7 +110,7 @@ def _worker(state: State, config: Config, variables: dict[str, str], say: Say, *
         environment=variables,
         log=log,
         is_ready=lambda: b"worker ready" in log.read_bytes(),
-        cure="Mend that, and run the command again.",
+        cure="Fix that, and run the command again.",
         grace=config.worker.drain + _SECONDS_TO_EXIT,
     )
     # The old worker goes only once the new one is ready, so a failed restart loses neither it nor its keys.

@@ -109,7 +109,7 @@ def changing(say: Say) -> Iterator[State]:
     except OSError as error:
         raise StartError(
             f"{error.filename or folder()} cannot be used: {error.strerror}. "
-            "Mend that, or set OUTLAST_HOME to another folder."
+            "Fix that, or set OUTLAST_HOME to another folder."
         ) from error
 
 

@@ -20,7 +20,7 @@ ADVICE: dict[Reason, str] = {
     "thinking_unsupported": "Choose another `thinking` level or model.",
     "image_too_large": "Send a smaller image.",
     "refusal": "Reword the prompt; later turns leave the refused input out.",
-    "bad_request": "Mend what the provider objects to, or add a fallback model.",
+    "bad_request": "Fix what the provider objects to, or add a fallback model.",
     "compaction_failed": "Try again, or start afresh with `outlast sessions reset`.",
     "reasoning_only": "Lower `thinking`, raise `max_output_tokens`, or choose another model.",
     "empty_response": "Reword the prompt, or choose another model.",
