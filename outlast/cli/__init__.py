@@ -32,15 +32,16 @@ COMMANDS = {
 }
 
 
+def import_command(name: str) -> click.Command | None:
+    return pkgutil.resolve_name(f"{__name__}.{COMMANDS[name][0]}") if name in COMMANDS else None
+
+
 class Outlast(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = pkgutil.resolve_name(f"{__name__}.{COMMANDS[cmd_name][0]}")
-        return command
+        return import_command(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
