@@ -71,12 +71,18 @@ async def outage(bench):
 
 
 async def sessions(bench):
+    starting = asyncio.Semaphore(50)
+
+    async def start(own, job):
+        async with starting:
+            return await own.client.start(f"JOB {job} {STEPS} 1000", session=job)
+
     with Postgres() as postgres:
         async with deployment(bench.provider, top=f'store = "{postgres.new_database()}"', workers=2) as own:
             # No call is answered until every session has begun, so that they are all open at once.
             jobs, peak, began = [uuid.uuid4().hex for _ in range(SESSIONS)], 0, time.perf_counter()
             own.provider.hold = hold = asyncio.Event()
-            runs = [await own.client.start(f"JOB {job} {STEPS} 1000", session=job) for job in jobs]
+            runs = await asyncio.gather(*(start(own, job) for job in jobs))
             hold.set()
             own.provider.hold = None
             results = asyncio.gather(*(run.result() for run in runs))
