@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from temporalio import workflow
-from temporalio.exceptions import ApplicationError, FailureError, is_cancelled_exception
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError, is_cancelled_exception
 
 from outlast.contracts.messages import ID_MEMO, RESULT_MEMO
 from outlast.contracts.names import SESSION_PREFIX, RunName, checked_session, is_name
@@ -170,7 +170,8 @@ async def _unless_aborted(beginning: Coroutine[Any, Any, Out]) -> Out | None:
     try:
         return task.result()
     except (asyncio.CancelledError, FailureError) as error:
-        if is_cancelled_exception(error):
+        # Once cancelled, a regular activity is not retried: it fails if its worker or the store is lost.
+        if is_cancelled_exception(error) or isinstance(error, ActivityError):
             return None
         raise
 

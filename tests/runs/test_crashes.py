@@ -113,6 +113,21 @@ async def test_sigterm_lets_a_tool_finish(rig):
     assert (await run.result()).text == "Done." and "ended" in rig.log[-1].results[0]
 
 
+async def test_a_run_whose_worker_dies_while_it_begins_can_be_aborted(rig):
+    began = rig.home / "began"
+    silent_server = f'[mcp.books]\ncommand = ["sh", "-c", "touch {began}; cat >/dev/null"]'
+    rig.configure(more=f'[agents.slow]\ntools = ["books"]\n{silent_server}')
+    worker = await rig.spawn_worker()
+    run = await rig.start(agent="slow")
+    await until(began.exists)
+    await kill(worker)
+    await run.abort()
+    await rig.serve()
+    result = await run.result()
+    assert (result.status, result.error) == ("aborted", None)
+    assert (await rig.run()).text == "Done."
+
+
 async def test_an_approval_outlives_the_worker_and_the_server(rig, monkeypatch):
     rig.configure(GUARDED)
     rig.script(in_turn(PAY, "Done."))
