@@ -46,7 +46,8 @@ class Preparation(Activities):
         logs.about_run(run)
         if session and session.holder == run.token:
             return await self._as_begun(run, session.length)
-        await take_over(self.store, run.session, session, run.token)
+        session = await take_over(self.store, run.session, session)
+        run = run.but(length=session.length if session else 0)
         if result := await self.store.runs.result(run.name):
             taker = await self.store.database.read(taker_of(run.name))
             return Prepared(result=result, ended_in=taker.token if taker else None)
@@ -98,7 +99,13 @@ class Preparation(Activities):
 
         remembered = {"agent": setup.agent_name, "warned": warned[-REMEMBERED_WARNINGS:]}
         stands, length = await self.store.runs.begin(
-            run, setup, bodies, request and redact_model(request), [look_ahead], **remembered
+            run,
+            setup,
+            bodies,
+            request and redact_model(request),
+            [look_ahead],
+            after=run.length,
+            **remembered,
         )
         log.info("run begins", extra={"fields": {"routes": routes, **stands.plan.selection.model_dump()}})
         ref = run.but(store=self.store.database.id, length=length)

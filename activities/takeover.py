@@ -1,4 +1,4 @@
-"""Frees a session that a terminated run still holds in the store."""
+"""Frees a session that a terminated run still holds in the store, and stops a step that comes too late."""
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
@@ -10,13 +10,17 @@ from outlast.store.runs import Occupancy
 from outlast.store.transcripts import Superseded
 
 
-async def take_over(store: Store, session: str, found: Occupancy | None, token: str | None = None) -> None:
-    """`token` is the caller's own, if it is a run."""
-    if found and found.holder and found.holder != token:
-        # A workflow ID has one live execution. The dead one may be ours: an activity outlives its workflow.
-        if not await _is_alive():
-            raise Superseded
-        await store.runs.evict(session, found.holder)
+async def take_over(store: Store, session: str, found: Occupancy | None) -> Occupancy | None:
+    """Returns the session as it then is."""
+    holder = found.holder if found else None
+    # A workflow ID has one live execution. The dead one may be ours: an activity outlives its workflow.
+    # A local activity that evicts nobody is spared the question, since an abort waits for its end.
+    if (holder or not activity.info().is_local) and not await _is_alive():
+        raise Superseded
+    if not holder:
+        return found
+    await store.runs.evict(session, holder)
+    return await store.runs.occupancy(session)
 
 
 async def _is_alive() -> bool:

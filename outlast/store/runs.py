@@ -100,9 +100,13 @@ class Runs:
         bodies: Sequence[Body],
         request: Request | None = None,
         also: Sequence[Work[object]] = (),
+        after: int | None = None,
         **state: Any,
     ) -> tuple[M, int]:
-        """Takes the session, which must be free. Returns the setup that stands, and the session's length."""
+        """Takes the session, which must be free. Returns the setup that stands, and the session's length.
+
+        `after` is the length that the caller saw. With any other, a later run has come in between.
+        """
         kept = {"setup": setup.model_dump_json(), "request": request and to_json(request.to_wire()).decode()}
 
         def take(db: sa.Connection) -> tuple[M, int]:
@@ -113,7 +117,7 @@ class Runs:
             row = _named(db, run.name)
             if row and row.setup and row.token == run.token:
                 return setup.model_validate_json(row.setup), session.length
-            if row or session.holder:
+            if row or session.holder or after not in (None, session.length):
                 raise StoreError("Another run took the session while this one was being prepared.")
             db.execute(runs.insert(), _new_row(run, run.id) | {"steering": False} | kept)
             remembered = SessionState.model_validate_json(session.state).but(**state)

@@ -4,6 +4,7 @@ import threading
 import types
 
 import pytest
+from temporalio import activity
 
 from outlast.contracts.messages import Edit
 from outlast.plugin import (
@@ -222,6 +223,34 @@ async def test_a_run_that_was_terminated_while_preparing_does_not_evict_its_succ
     release.set()
     assert (await successor.result()).text == "Mine."
     assert [body.text for body in await rig.transcript()] == ["next", "Mine."]
+
+
+@pytest.mark.parametrize("stalls_at", ["occupancy", "begin"])
+async def test_a_run_that_ended_while_preparing_stores_no_prompt_after_its_successor(
+    rig, plugin, monkeypatch, stalls_at
+):
+    stalled, resume = threading.Event(), threading.Event()
+    stalled_steps = []
+    plugin.hook("before_run")(lambda _: None)  # so that `prepare` is a regular activity
+    await rig.serve(top=LOAD)
+    usual = getattr(rig.store.runs, stalls_at)
+
+    async def stalling_once(*arguments, **options):
+        if not stalled.is_set() and not activity.info().is_local:
+            stalled_steps.append(asyncio.current_task())
+            stalled.set()
+            await until(resume.is_set)
+        return await usual(*arguments, **options)
+
+    monkeypatch.setattr(rig.store.runs, stalls_at, stalling_once)
+    monkeypatch.setattr("outlast.activities.supervision.beat_s", lambda _: 600)  # as if frozen
+    await rig.start("doomed")
+    await until(stalled.is_set)
+    await rig.workflow().terminate()
+    assert (await rig.run("next")).text == "Done."
+    resume.set()
+    await until(stalled_steps[0].done)
+    assert [body.text for body in await rig.transcript()] == ["next", "Done."]
 
 
 async def test_an_idempotent_call_is_not_repeated_for_ever(rig, plugin):
