@@ -109,13 +109,14 @@ def test_two_first_runs_share_one_set_of_processes_and_down_ends_them_all() -> N
 def test_the_worker_gains_keys_and_loses_none(home: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     embedded.ensure_up()
     first = pids()
+    first_worker = psutil.Process(first["worker"])
 
     monkeypatch.setenv("WORK_KEY", "work-secret")
     embedded.ensure_up()
     second = pids()
     assert worker_has("WORK_KEY") == "work-secret"
     assert second["server"] == first["server"]
-    assert not psutil.pid_exists(first["worker"])
+    assert has_ended(first_worker)
 
     monkeypatch.delenv("WORK_KEY")
     (home / "outlast.toml").write_text(CONFIG + 'agents.default.instructions = "Be brief."')
