@@ -26,6 +26,10 @@ ADVICE: dict[Reason, str] = {
     "empty_response": "Reword the prompt, or choose another model.",
     "invalid_output": "Raise `max_output_tokens`, simplify any `output_schema`, or choose another model.",
 }
+# A summary has an output cap of its own, and no schema.
+SUMMARY_ADVICE: dict[Reason, str] = ADVICE | {
+    "invalid_output": "Choose another model, or start afresh with `outlast sessions reset`."
+}
 
 
 def duration(seconds: float) -> str:

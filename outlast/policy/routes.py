@@ -3,7 +3,7 @@
 from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import Error
 from outlast.contracts.steps import Fault, KeyStock, Plan
-from outlast.policy.advice import ADVICE, duration
+from outlast.policy.advice import ADVICE, SUMMARY_ADVICE, duration
 from outlast.policy.state import Closed, NextStep, Recovery
 
 SHORTEST_WAIT_S = 0.5
@@ -78,7 +78,8 @@ def give_up(state: Recovery, error: Error, remark: str = "") -> NextStep:
     """The error has the last failure's reason, and says what each route said."""
     tried = {route: closed.error for route, closed in _closed_routes(state).items()} | {state.route: error}
     lines = [f"{route} ({each.reason}): {each.message}" for route, each in tried.items()]
-    lines += [remark, *dict.fromkeys(ADVICE.get(each.reason, "") for each in tried.values())]
+    advice = SUMMARY_ADVICE if state.summarising else ADVICE
+    lines += [remark, *dict.fromkeys(advice.get(each.reason, "") for each in tried.values())]
     return NextStep(state, "fail", "give up", error=error.but(message="\n".join(filter(None, lines))))
 
 

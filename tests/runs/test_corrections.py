@@ -77,6 +77,8 @@ async def test_a_broken_summary_is_asked_for_again_and_never_kept(rig, broken, c
     assert words[1] == words[0] // 2 and ("invalid_output", "mend") in decisions(result)
     assert summaries == (["All of it."] if cuts == 1 else [])
     assert result.usage.output == 10 * (len(words) + (result.status == "completed"))
+    said = " ".join(each.message for each in result.failures)
+    assert ("Choose another model" in said) == (cuts > 1) and "max_output_tokens" not in said
 
 
 async def test_a_cut_answer_is_marked_for_the_caller_and_for_a_parent(rig):
