@@ -1,5 +1,6 @@
 """Notices a model that makes the same calls again and again, and gets the same results."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -19,6 +20,15 @@ LONGEST_CYCLE = 3
 _MOST_STEPS = LONGEST_CYCLE * (STOP_AFTER + 1)
 LOOK_BACK = 4 * _MOST_STEPS
 """In entries of the transcript."""
+_STAMP = re.compile(
+    r"""
+    (?<![\d:.])\d\d:\d\d:\d\d(?:[.,]\d{1,9})?                   # a time of day
+    | \b(?:\d{1,6}\.\d{1,9}\ ?m?s|\d{1,6}\ ?ms)\b               # how long it took
+    | \b[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}\b            # a UUID or a trace's id
+    | \breq(?:_|uest[\ _-]?id\W{1,4})[\w-]{6,80}                # a request's id
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 class Exchange(NamedTuple):
@@ -27,6 +37,12 @@ class Exchange(NamedTuple):
     text: str
     images: tuple[Image, ...]
     failed: bool
+
+    def repeats(self, other: "Exchange") -> bool:
+        """A failure that differs only in its times and ids is no progress."""
+        if not (self.failed and self._replace(text="") == other._replace(text="")):
+            return self == other
+        return _STAMP.sub("", self.text) == _STAMP.sub("", other.text)
 
 
 def repetition_in(entries: Sequence[Entry], run: str) -> Fault | None:
@@ -90,7 +106,12 @@ def _calls(repetition: Repetition) -> str:
 
 def _repeating(steps: list[list[Exchange]], length: int) -> int:
     """How many of the latest steps belong to a cycle of this length."""
-    return next((n for n in range(length, len(steps)) if steps[n] != steps[n - length]), len(steps))
+    changes = (n for n in range(length, len(steps)) if not _is_repeat(steps[n], steps[n - length]))
+    return next(changes, len(steps))
+
+
+def _is_repeat(step: list[Exchange], other: list[Exchange]) -> bool:
+    return len(step) == len(other) and all(map(Exchange.repeats, step, other))
 
 
 def _steps(entries: Sequence[Entry], run: str) -> list[list[Exchange]]:

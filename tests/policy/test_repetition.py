@@ -1,3 +1,5 @@
+from uuid import UUID
+
 import pytest
 
 from outlast.contracts.steps import Plan
@@ -49,3 +51,25 @@ def play(steps):
 )
 def test_who_is_told_and_who_is_stopped(steps, decided):
     assert play(steps) == decided
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        lambda n: f"2031-05-06T07:08:{n:02}.{n * 7}Z",
+        lambda n: f"1 failed in 0.{n}s",
+        lambda n: f"after {n} ms",
+        lambda n: f"incident {UUID(int=n)}",
+        lambda n: f"trace {UUID(int=n).hex}",
+        lambda n: f"(req_9xK{n}mPq)",
+        lambda n: f'"requestId": "Zk{n}-Lq8w"',
+    ],
+)
+def test_a_new_stamp_is_progress_only_in_a_result_that_succeeded(stamp):
+    assert play([("get", f"error: {stamp(n)}") for n in range(50)]) == {
+        4: "correct",
+        10: "correct",
+        20: "fail",
+    }
+    assert play([("get", f"error: {n} left, {stamp(n)}") for n in range(50)]) == {}
+    assert play([("get", stamp(n)) for n in range(50)]) == {}
