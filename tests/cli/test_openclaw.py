@@ -163,6 +163,21 @@ async def test_a_setting_of_the_wrong_shape_is_left_out(convert, odd):
     assert load_config()
 
 
+@pytest.mark.parametrize("name", ["", "  ", "x" * 201], ids=range(3))
+async def test_a_name_that_no_config_can_hold_is_left_out(convert, name):
+    key = {"provider": "openai", "mode": "api_key"}
+    ran = await convert(
+        {
+            "models": {"providers": {name: {"baseUrl": "https://example.com"}}},
+            "auth": {"profiles": {name: key, "openai: ": key}},
+            "agents": {"defaults": {"model": "openai/big"}, "entries": {"main": {}, name: {}}},
+        }
+    )
+    config = load_config()
+    assert ran.err.count("its name does not fit") == 3
+    assert list(config.agents) == ["default", "main"] and len(config.providers["openai"].keys) == 1
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -52,7 +52,7 @@ def convert_agents(document: Document, providers: Providers) -> dict[str, Table]
 
 def _listed(agents: Setting) -> dict[str, Setting]:
     by_id = {id: each for each in agents["list"].parts() if (id := each["id"].take(Name))}
-    return by_id | {each.name.lower(): each for each in agents["entries"].parts()}
+    return by_id | agents["entries"].named_parts()
 
 
 class _Agent:

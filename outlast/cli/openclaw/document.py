@@ -10,7 +10,7 @@ import json5
 from pydantic import TypeAdapter, ValidationError
 
 from outlast.cli.inputs import read_file
-from outlast.contracts.base import explain
+from outlast.contracts.base import Name, explain
 from outlast.errors import InvalidRequest
 
 MAX_FILE_BYTES = 2**20
@@ -84,6 +84,16 @@ class Setting:
         if isinstance(self.value, list):
             return [Setting(self.document, (*self.place, n), each) for n, each in enumerate(self.value)]
         return [self[key] for key in self.value] if isinstance(self.value, dict) else []
+
+    def named_parts(self) -> dict[str, "Setting"]:
+        """Of an object, by their names as a config spells them. One with no such name is left out."""
+        named = {}
+        for part in self.parts():
+            try:
+                named[TypeAdapter(Name).validate_python(part.name)] = part
+            except ValidationError as error:
+                part.leave(f"its name does not fit: {explain(error)}")
+        return named
 
     def take(self, kind: Any) -> Any:
         """The value, if it is of that type and holds no secret. Otherwise None, and it is left out."""

@@ -48,7 +48,8 @@ _PRICES = {"input": "input", "output": "output", "cacheRead": "cache_read", "cac
 class Providers:
     def __init__(self, document: Document) -> None:
         self._document, root = document, document.root
-        self._given = {_renamed(each.name): each for each in root["models"]["providers"].parts()}
+        listed = root["models"]["providers"].named_parts()
+        self._given = {_renamed(name): each for name, each in listed.items()}
         self._catalogue = root["agents"]["defaults"]["models"].parts()
         self.sections: dict[str, Table] = {}
         root["models"]["mode"].take(Literal["merge"])
@@ -132,7 +133,7 @@ class Providers:
     def _profiles(self, name: str) -> tuple[list[str], bool]:
         """The names of the provider's API keys, and whether their order was chosen."""
         auth, found = self._document.root["auth"], {}
-        for profile in auth["profiles"].parts():
+        for profile in auth["profiles"].named_parts().values():
             if _renamed(str(profile["provider"].value)) != name:
                 continue
             if profile["mode"].value == "api_key":
@@ -143,7 +144,7 @@ class Providers:
         ids = [id for id in order.take_each(Word) if id in found] if order else list(found)
         for id in ids:
             found[id].use()
-        return list(dict.fromkeys(fold(id.partition(":")[2] or id) for id in ids)), bool(order)
+        return list(dict.fromkeys(fold(id.partition(":")[2]) or fold(id) for id in ids)), bool(order)
 
     def _source(self, api_key: Setting) -> Table | None:
         """Where OpenClaw finds the key, unless that is in the file itself."""
