@@ -76,7 +76,7 @@ class Loops:
                 self.state, fault = rules.not_cured(self.state, fault, refusal)
                 await self.recover(fault)
             else:
-                self.state = overflow.after_compaction(self.state)
+                self.state = rules.after_compaction(self.state)
 
     async def correct(self, flaw: Flaw, detail: str, kind: str | None) -> bool:
         """False if the reply is to be delivered as it is."""

@@ -348,6 +348,10 @@ def for_summary(state: Recovery) -> Recovery:
     return Recovery(route=state.route, profile=state.profile, tunings=tunings, summarising=True)
 
 
+def after_compaction(state: Recovery) -> Recovery:
+    return state.but(profile=None)
+
+
 def not_cured(state: Recovery, fault: Fault, refusal: NotCompacted) -> tuple[Recovery, Fault]:
     """The fault stands, to be decided again without that cure."""
     message = f"{fault.diagnosis.message} Not compacted, {refusal.error.message}"

@@ -74,8 +74,8 @@ def times_shortened(state: Recovery) -> int:
 
 
 def after_compaction(state: Recovery) -> Recovery:
-    # The summary requests may have benched the key, so it is looked up again.
-    return state.but(profile=None)
+    # The summary requests may have benched the key, so it is looked up again. Their time is no wait.
+    return state.but(profile=None, troubled_since=None)
 
 
 def not_cured(state: Recovery, fault: Fault, refusal: NotCompacted) -> tuple[Recovery, Fault]:

@@ -140,6 +140,14 @@ def test_a_timeout_compacts_twice_and_only_on_a_full_window():
     assert "compact" not in actions(play(plan(), always("timeout"), sizes=FULL.but(prompt=600))[1])
 
 
+def test_a_slow_compaction_uses_up_no_patience():
+    brief = plan(patience_s=3)
+    too_long = Fault(diagnosis=always("context_overflow")(), sizes=FULL, keys=KeyStock())
+    state = overflow.after_compaction(decide(brief, Recovery.start(brief), too_long, 100, 0).state)
+    limited = Fault(diagnosis=always("rate_limit")(), keys=KeyStock(due_in_s=1))
+    assert decide(brief, state, limited, 160, 0).action == "wait"
+
+
 def test_a_failed_compaction_is_what_the_run_reports():
     fault = Fault(diagnosis=always("context_overflow")(), sizes=FULL, keys=KeyStock())
     state = Recovery.start(plan()).noting(trims=1)
