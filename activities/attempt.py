@@ -65,7 +65,7 @@ class Attempts(Activities):
         reply = with_unique_ids(reply.but(model=ask.route, prefix=seen.prefix), live.entries)
         replied = with_previews(review(reply, live.length + 1, setup, seen, ask.run.token), reply)
         replied = replied.but(
-            cost=call.cost(reply.usage), side_effects=turn.side_effects, position=live.length + 1
+            cost=call.bill.cost(reply.usage), side_effects=turn.side_effects, position=live.length + 1
         )
         pin = remembering(ask.run, lambda state: state.but(harness=harness))
         return await call.succeed(
@@ -100,7 +100,7 @@ class Attempts(Activities):
         except ProviderError as error:
             return await call.fail(error.diagnosis)
         usage = call.bill.usage
-        return await call.succeed(Outcome(replied=Replied(usage=usage, cost=call.cost(usage))))
+        return await call.succeed(Outcome(replied=Replied(usage=usage, cost=call.bill.cost(usage))))
 
 
 class _Turn:

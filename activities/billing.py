@@ -9,6 +9,7 @@ from outlast.contracts.calls import Diagnosis
 from outlast.contracts.result import Usage
 from outlast.contracts.steps import Ask
 from outlast.errors import StoreError
+from outlast.policy.tally import Tally
 from outlast.providers.base import ProviderError
 from outlast.runs.setup import Setup
 from outlast.store import Store
@@ -26,12 +27,17 @@ class Bill:
         self._store, self._setup, self._ask, self._price = store, setup, ask, price
         self.usage = Usage()
         """What the provider has reported."""
-        self._counted = Usage()
+        self._counted, self._counted_cost = Usage(), 0.0
         """For the earlier requests of a harness's turn."""
         self._charge: Work[object] | None = None
 
     def note(self, usage: Usage) -> None:
         self.usage = usage
+
+    def cost(self, usage: Usage) -> float | None:
+        """Each request is priced alone, since a long one has a higher price."""
+        last = self._price(self._due(usage))
+        return None if last is None else self._counted_cost + last
 
     def charge(self, usage: Usage) -> Work[object]:
         """For the transaction that stores the reply."""
@@ -51,9 +57,13 @@ class Bill:
             log.error("a call's usage was not recorded: %s", error, extra={"fields": usage.model_dump()})
 
     async def before_next_request(self) -> None:
-        """A harness's turn can make many requests, and must not outrun the budget."""
+        """A harness's turn can make many requests, and must not outrun the run's limits or the budget."""
         await self.charge_apart(usage := self.usage)
-        self._counted, self._charge = usage, None
+        self._counted, self._counted_cost, self._charge = usage, self.cost(usage) or 0, None
+        earlier, earlier_cost = self._ask.spent or (Usage(), 0)
+        tally = Tally(usage=earlier + usage, known_cost=earlier_cost + self._counted_cost)
+        if limit := tally.overspent(self._setup.plan):
+            raise ProviderError(Diagnosis(reason=limit.reason, message=limit.message))
         try:
             await check_budget(self._setup.tenancy, self._store.spending, time.time())
         except (BudgetSpent, StoreError) as error:

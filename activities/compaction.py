@@ -73,7 +73,7 @@ class Compactions(Activities):
         if defect := compaction.defect_of(reply, setup.tools):
             return await call.fail(Diagnosis(reason="invalid_output", message=defect, usage=reply.usage))
         flaw = None if reply.text.strip() else "empty_response"
-        replied = Replied(usage=reply.usage, cost=call.cost(reply.usage), offset=offset, flaw=flaw)
+        replied = Replied(usage=reply.usage, cost=call.bill.cost(reply.usage), offset=offset, flaw=flaw)
         return await call.succeed(Outcome(replied=replied, summary=reply.text.strip()))
 
     @activity.defn(name=COMMIT.name)

@@ -74,7 +74,7 @@ class Records(Activities):
         closing: list[Body] = [finish.set_aside] if finish.set_aside else []
         if result.status == "aborted" and finish.prompted:
             closing.append(Note(text="[The user aborted that turn. Do not resume it unless asked to.]"))
-        result, is_first = await self.store.runs.finish(run, result, closing)
+        result, is_first = await self.store.runs.finish(run, result, closing, finish.cut_call)
         self.services.forget(run)
         if is_first and setup and finish.prompted:
             log.info(

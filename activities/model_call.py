@@ -11,12 +11,12 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from outlast.activities.billing import Bill
+from outlast.activities.claims import claim
 from outlast.activities.pacing import Traffic
 from outlast.activities.services import Services
 from outlast.activities.slots import no_slot, slot_within
 from outlast.contracts.base import Model
 from outlast.contracts.calls import Diagnosis
-from outlast.contracts.result import Usage
 from outlast.contracts.steps import Ask, Fault, KeyStock, Replied
 from outlast.contracts.transcript import Body, Message, Reply
 from outlast.errors import ConfigError
@@ -72,7 +72,9 @@ class ModelCall:
         self.settings = setup.providers[self.provider]
         self.profiles = setup.profiles(self.provider)
         self.source = next(each.source for each in self.profiles if each.id == ask.profile)
-        self.bill = Bill(self.store, setup, ask, self.cost)
+        self.bill = Bill(
+            self.store, setup, ask, partial(catalogue.cost, self.provider, self.settings, self.model)
+        )
         self._fingerprint = ""
         self._began = time.time()
         self._traffic = Traffic(setup, ask)
@@ -88,6 +90,9 @@ class ModelCall:
         return await self.store.windows.of(self.setup.tenancy.scoped(route), self.setup.windows[route])
 
     async def call(self, messages: Sequence[Message], most_tokens: int | None = None) -> Call:
+        if (tries := activity.info().attempt) > 1 and self.setup.plan.builtin:
+            # A store that only reads would let every try pay for a reply that cannot be kept.
+            await claim(self.store, self.ask.run, f"try:{self.ask.number}.{tries}")
         await check_budget(self.setup.tenancy, self.store.spending, time.time())
         if self.ask.fresh_key:
             await self._renew_given_key()
@@ -152,9 +157,6 @@ class ModelCall:
             no_slot(f"Waiting for one of {limit} connections to {self.provider}", "max_concurrency"),
         )
 
-    def cost(self, usage: Usage) -> float | None:
-        return catalogue.cost(self.provider, self.settings, self.model, usage)
-
     async def succeed(
         self, outcome: Outcome, bodies: Sequence[Body] = (), also: Sequence[Work[object]] = ()
     ) -> Replied:
@@ -200,7 +202,7 @@ class ModelCall:
             keys=await self._blame(
                 diagnosis, spared=fleet.slowed or (refreshable and diagnosis.reason == "auth")
             ),
-            cost=self.cost(diagnosis.usage),
+            cost=self.bill.cost(diagnosis.usage),
             sizes=seen.sizes(await self.window(), diagnosis) if seen else None,
             refreshable=refreshable,
             side_effects=side_effects,

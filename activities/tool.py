@@ -14,6 +14,7 @@ from outlast.activities.slow import slow
 from outlast.activities.supervision import stream
 from outlast.content import schemas
 from outlast.contracts.base import unknown
+from outlast.contracts.names import RunName
 from outlast.contracts.request import Request
 from outlast.contracts.result import TERMINATED, Error, PendingCall, Result
 from outlast.contracts.steps import (
@@ -115,7 +116,7 @@ class Tools(Activities):
         """Where a call goes from here, and whether it may go without an approval."""
         may_waive = setup.tools[call.name].may_waive_approval
         if not may_waive and ref.kind != "temporal":
-            return Screened(task=_task(run, setup, call) if ref.kind == "delegate" else None)
+            return Screened(task=await self._task(run, setup, call) if ref.kind == "delegate" else None)
         if may_waive:
             slow()
         tool = await self._tool(setup, call)
@@ -126,6 +127,16 @@ class Tools(Activities):
             dispatch=tool.dispatch(call.arguments, ref.timeout_s) if isinstance(tool, TemporalTool) else None,
             waived=may_waive and not await tool.needs_approval(event),
         )
+
+    async def _task(self, run: RunRef, setup: Setup, call: ToolCall) -> Request:
+        inherited = handed_down(setup.overrides) | {"sandbox": setup.sandbox and setup.sandbox.limits}
+        task = delegate.task(call.arguments, setup.agent_name, str(run.name), setup.origin, inherited)
+        # In the request, where what is left of the parent's limits would otherwise replace them.
+        if task.agent != setup.agent_name and (
+            other := (await self.services.config()).agents.get(task.agent or "")
+        ):
+            task = task.but(max_total_tokens=other.max_total_tokens, max_cost=other.max_cost)
+        return task.but(workspace=setup.workspace) if task.agent in setup.confined else task
 
     async def _tool(self, setup: Setup, call: ToolCall) -> Tool:
         [tool] = (await self.services.toolbox.named([call.name], setup.mcp)).values()
@@ -145,22 +156,25 @@ class Tools(Activities):
     @activity.defn(name=COLLECT.name)
     async def collect_child(self, collect: Collect) -> Result:
         """Stores a sub-agent's outcome as the call's result. Returns that outcome, for its usage."""
-        name = collect.child.name
-        result = (
-            collect.result or await self.store.runs.result(name) or Result.without_answer(name, TERMINATED)
-        )
+        result = collect.result or await self._stored_result(collect.child.name)
         text = result.text
         if result.stop_reason == "length":
             text += "\n\n[The sub-agent's answer was cut off here, at its output limit. It is incomplete.]"
-        if result.status != "completed":
-            text = (
-                f"The sub-agent failed: {result.error.message}"
-                if result.error
-                else "The sub-agent was aborted."
-            )
+        if result.status == "aborted":
+            text = "The sub-agent was aborted."
+        elif result.error == TERMINATED:
+            text = f"The sub-agent was terminated. {UNKNOWN_OUTCOME}"
+        elif result.error:
+            text = f"The sub-agent failed: {result.error.message}"
         output = ToolOutput(text, is_error=result.status != "completed")
         await self._conclude(collect.run, collect.call, *await self._read(collect.run, collect.call), output)
         return result.but(text="", output=None, failures=[])
+
+    async def _stored_result(self, child: RunName) -> Result:
+        """A sub-agent's session has no next run to close what a terminated one left open."""
+        if (past := await self.store.runs.past(child)) and not past.result:
+            await self.store.runs.evict(child.session, past.token)
+        return await self.store.runs.result(child) or Result.without_answer(child, TERMINATED)
 
     async def _read(self, run: RunRef, ref: CallRef) -> tuple[Setup, ToolCall]:
         setup, live = await self.services.setup(run), await self.services.live(run)
@@ -218,12 +232,6 @@ class Tools(Activities):
 
 def _result_key(ref: CallRef) -> str:
     return f"result:{ref.position}.{ref.index}"
-
-
-def _task(run: RunRef, setup: Setup, call: ToolCall) -> Request:
-    inherited = handed_down(setup.overrides) | {"sandbox": setup.sandbox and setup.sandbox.limits}
-    task = delegate.task(call.arguments, setup.agent_name, str(run.name), setup.origin, inherited)
-    return task.but(workspace=setup.workspace) if task.agent in setup.confined else task
 
 
 def _context(run: RunRef, ref: CallRef, setup: Setup) -> ToolContext:

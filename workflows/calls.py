@@ -55,6 +55,7 @@ def ask(run: ActiveRun, state: Recovery) -> dict[str, Any]:
         "trims": state.here.trims,
         "first_try": state.route not in state.failed_on,
         "may_leave": state.troubled_since is None,
+        "spent": None if run.plan.builtin else (run.tally.usage, run.tally.known_cost),
     }
 
 
@@ -71,7 +72,7 @@ async def call_model(
         if isinstance(turn := await await_turn(run, ask, may_continue_as_new=step is ATTEMPT), Fault):
             raise Faulted(turn)
         ask = turn
-    run.note(calls=ask.number)
+    run.note(calls=ask.number, open_call=ask.number)
     summary = title.replace("{}", f"{ask.number} · {ask.route} · key {ask.profile.partition(':')[2]}", 1)
     had_side_effects = run.risk(step is ATTEMPT and not run.plan.builtin)  # a harness runs its own tools
     try:

@@ -73,8 +73,8 @@ class Lifecycle:
             begun = await _unless_aborted(self._begin(input))
         except InvalidRequest as error:
             return Result.without_answer(self._ref.name, Error(reason="invalid_request", message=str(error)))
-        except FailureError as error:
-            return Result.without_answer(self._ref.name, steps.error_of(error)).but(tenant=self._ref.tenant)
+        except FailureError as failure:
+            return Result.without_answer(self._ref.name, _why_not_begun(failure)).but(tenant=self._ref.tenant)
         if begun is None:  # it may have taken the session by now
             return await self._finish(
                 Finish(
@@ -94,8 +94,9 @@ class Lifecycle:
             ending = Ending.without_answer(ended.error)
         run.show("finishing")
         result = run.tally.result(run.ref.name, run.plan, ending)
+        set_aside = run.tally.to_set_aside(ending.error)
         return await self._finish(
-            Finish(run=run.ref, result=result, set_aside=run.tally.to_set_aside(ending.error))
+            Finish(run=run.ref, result=result, set_aside=set_aside, cut_call=run.tally.open_call)
         )
 
     async def _begin(self, input: Sequence[Any]) -> Carried | Result:
@@ -156,6 +157,13 @@ def _beginning(ref: RunRef, given: Any) -> Begin:
         if not isinstance(given, dict):  # which no release takes
             raise
         return Begin(run=ref, invalid=str(error))
+
+
+def _why_not_begun(failure: FailureError) -> Error | None:
+    """None if an abort came while it waited for the store. A refusal of the request stands."""
+    error = steps.error_of(failure)
+    is_aborted = error.reason == "internal" and workflow.cancellation_reason() is not None
+    return None if is_aborted and workflow.patched("abort-unbegun") else error
 
 
 async def _unless_aborted(beginning: Coroutine[Any, Any, Out]) -> Out | None:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from itertools import groupby
 
+from pydantic_core import to_json
 from temporalio import workflow
 from temporalio.exceptions import ChildWorkflowError
 
@@ -26,12 +27,16 @@ from outlast.contracts.steps import (
     Settle,
     claim_key,
 )
-from outlast.policy.advice import duration, unknown_outcome
+from outlast.policy.advice import NOT_RUN, duration, unknown_outcome
+from outlast.policy.tokens import clip
 from outlast.workflows import steps
 from outlast.workflows.active_run import ActiveRun, Ended
 from outlast.workflows.child import result_of
 from outlast.workflows.dispatch import dispatch
 from outlast.workflows.inbox import Inbox
+
+# Temporal takes no payload over 2 MB, and a workflow that sends one is stuck for good.
+MAX_RESULT_BYTES = 1_500_000
 
 
 async def run_tools(run: ActiveRun, inbox: Inbox, calls: Sequence[CallRef]) -> None:
@@ -101,9 +106,19 @@ async def _settle(
     # Stored even after an abort: the caller was told that its result was taken.
     await steps.local(
         SETTLE,
-        Settle(run=run.ref, call=call, result=result, is_error=is_error, ran=ran),
+        Settle(run=run.ref, call=call, result=_sendable(result), is_error=is_error, ran=ran),
         f"{call.name}: {summary}",
     )
+
+
+def _sendable(result: object) -> object:
+    if len(encoded := to_json(result)) <= MAX_RESULT_BYTES:
+        return result
+    text = result if isinstance(result, str) else encoded.decode()
+    chars = len(text)
+    while len(to_json(clipped := clip(text, chars))) > MAX_RESULT_BYTES:
+        chars = chars * 3 // 4
+    return clipped
 
 
 async def _dispatch(run: ActiveRun, call: CallRef, target: Dispatch) -> None:
@@ -122,6 +137,8 @@ async def _delegate(run: ActiveRun, call: CallRef, task: Request) -> None:
         spent = f"This run has used its {run.plan.max_children} sub-agents. Do the task yourself."
         return await _settle(run, call, spent, "too many sub-agents")
     if limit := run.tally.limit_reached(run.plan.but(max_steps=run.tally.steps + 1)):
+        if run.plan.edition > 1:  # or its claim would say that it may have run
+            await _settle(run, call, NOT_RUN, "over a limit")
         raise Ended(limit)
     run.check()
     had_side_effects = run.risk()
@@ -131,7 +148,7 @@ async def _delegate(run: ActiveRun, call: CallRef, task: Request) -> None:
     result: Result | None = None
     try:
         result = await workflow.execute_child_workflow(
-            **launch(child.name, task.but(**run.tally.left(run.plan)).to_wire()),
+            **launch(child.name, run.tally.within_what_is_left(run.plan, task).to_wire()),
             result_type=Result,
             static_summary=f"sub-agent {task.agent}"[:60],
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,

@@ -174,6 +174,8 @@ class Ask(OfRun):
     may_leave: bool = False
     """The run has yet to look for another key or model."""
     turn: Granted | None = None
+    spent: tuple[Usage, float] | None = None
+    """The run's usage and cost so far, for a harness's turn, which must stop at the run's limits."""
 
 
 class CallRef(Model):
@@ -429,6 +431,8 @@ class Finish(OfRun):
     set_aside: SetAside | None = None
     prompted: bool = True
     """False when the run only compacted."""
+    cut_call: int | None = None
+    """The number of a model call that broke off, so that `result` lacks its usage."""
 
 
 SLOW = "slow"

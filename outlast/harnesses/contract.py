@@ -68,7 +68,7 @@ class Attempt:
     """Stores JSON, such as a thread's id, that comes back as `session.state`."""
     before_request: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
     """Await it before each request of a turn that makes several, with the turn's usage so far given to
-    `call.on_usage`. It raises `ProviderError` once the tenant's budget is spent."""
+    `call.on_usage`. It raises `ProviderError` at a limit of the run, or the tenant's budget."""
     sandbox: Sandbox | None = None
     """Given only to a harness that `keeps_sandbox`."""
 

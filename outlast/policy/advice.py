@@ -2,6 +2,7 @@
 
 from outlast.contracts.result import Error, Reason
 
+NOT_RUN = "This call was not run, because the turn ended first."
 UNKNOWN_OUTCOME = (
     "The outcome of this call is unknown: it was started and then interrupted, so it may have taken "
     "effect in whole or in part. Check before you repeat it."

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from outlast.contracts.base import Model
 from outlast.contracts.names import RunName
+from outlast.contracts.request import Request
 from outlast.contracts.result import Error, Failure, Liveness, Reason, Result, Usage
 from outlast.contracts.steps import Plan
 from outlast.contracts.transcript import SetAside
@@ -48,6 +49,8 @@ class Ending:
 class Tally(Model):
     calls: int = 0
     """Every request made, which numbers them."""
+    open_call: int | None = None
+    """The one that has begun, and whose usage is not counted yet."""
     steps: int = 0
     children: int = 0
     compactions: int = 0
@@ -73,7 +76,8 @@ class Tally(Model):
 
     def spending(self, usage: Usage, cost: float | None) -> "Tally":
         priced = self.priced and (cost is not None or not usage.total)
-        return self.but(usage=self.usage + usage, known_cost=self.known_cost + (cost or 0), priced=priced)
+        known_cost = self.known_cost + (cost or 0)
+        return self.but(usage=self.usage + usage, known_cost=known_cost, priced=priced, open_call=None)
 
     def failing(self, failure: Failure) -> "Tally":
         failures = (*self.failures, failure.but(message=failure.message[:MAX_FAILURE_CHARS]))
@@ -100,10 +104,11 @@ class Tally(Model):
                 return limit_error(name, f"{round(used, 6)} of {limit}")
         return None
 
-    def left(self, plan: Plan) -> dict[str, float]:
-        """The limits on spending that a sub-agent inherits."""
+    def within_what_is_left(self, plan: Plan, task: Request) -> Request:
+        """A sub-agent's request, with the limits on spending that it inherits, unless its own are tighter."""
         spent = {"max_total_tokens": self.usage.total, "max_cost": self.known_cost}
-        return {name: limit - used for name, used in spent.items() if (limit := getattr(plan, name))}
+        left = {name: limit - used for name, used in spent.items() if (limit := getattr(plan, name))}
+        return task.but(**{name: min(rest, getattr(task, name) or rest) for name, rest in left.items()})
 
     def result(self, name: RunName, plan: Plan, ending: Ending) -> Result:
         warnings = [*plan.warnings, *self.warnings]

@@ -16,16 +16,16 @@ from outlast.contracts.result import TERMINATED, Result
 from outlast.contracts.steps import RunRef, claim_key
 from outlast.contracts.transcript import Body, Note, Prompt, Reply, ToolResult
 from outlast.errors import ConfigError, StoreError
-from outlast.policy.advice import UNKNOWN_OUTCOME
+from outlast.policy.advice import NOT_RUN, UNKNOWN_OUTCOME
 from outlast.store.database import Database, Work, insert
 from outlast.store.owners import check_owner
 from outlast.store.sessions import create_session
+from outlast.store.spending import with_charges
 from outlast.store.tables import entries, runs, sessions, steps, waiters
 from outlast.store.transcripts import BODY, Live, SessionState, Superseded, append, current, held, read_live
 
 M = TypeVar("M", bound=BaseModel)
 
-_NOT_RUN = "This call was not run, because the turn ended first."
 _REWOUND = Note(
     text="[The record of that turn's end is lost. More calls may have taken effect: check first.]"
 )
@@ -188,14 +188,17 @@ class Runs:
 
         return await self._database.write(work)
 
-    async def finish(self, run: RunRef, result: Result, bodies: Sequence[Body] = ()) -> tuple[Result, bool]:
+    async def finish(
+        self, run: RunRef, result: Result, bodies: Sequence[Body] = (), cut_call: int | None = None
+    ) -> tuple[Result, bool]:
         """Frees the session. Returns the result that stands, and whether it is this one."""
 
         def work(db: sa.Connection) -> tuple[Result, bool]:
             session = current(db, run.session, lock=True)
             if session and session.holder == run.token:
-                _close(db, session, result, bodies, rewound=session.length < run.length)
-                return result, True
+                billed = with_charges(db, result, run.token, cut_call) if cut_call else result
+                _close(db, session, billed, bodies, rewound=session.length < run.length)
+                return billed, True
             row = _named(db, run.name)
             return Result.model_validate_json(row.result) if row and row.result else result, False
 
@@ -211,9 +214,10 @@ class Runs:
                     sa.select(runs.c.id).where(runs.c.token == holder, ~runs.c.steering)
                 ).scalar_one()
                 result = Result.without_answer(RunName(key, id), TERMINATED).but(
-                    tenant=session.tenant, replay_invalid=True
+                    tenant=session.tenant, replay_invalid=True, cost=0.0
                 )
-                _close(db, session, result, [Note(text="[That turn was stopped before it was finished.]")])
+                stopped = Note(text="[That turn was stopped before it was finished.]")
+                _close(db, session, with_charges(db, result, holder), [stopped])
 
         await self._database.write(work)
 
@@ -266,7 +270,7 @@ def _missing_results(db: sa.Connection, session: sa.Row[Any], rewound: bool) -> 
     return [
         ToolResult(
             call_id=call.id,
-            text=UNKNOWN_OUTCOME if rewound or claim_key(position, index) in taken else _NOT_RUN,
+            text=UNKNOWN_OUTCOME if rewound or claim_key(position, index) in taken else NOT_RUN,
             is_error=True,
         )
         for index, call in enumerate(reply.calls)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from outlast.config.tenants import Period
 from outlast.contracts.base import Model
-from outlast.contracts.result import Usage
+from outlast.contracts.result import Result, Usage
 from outlast.contracts.steps import Ask
 from outlast.store.database import Database, Work, insert
 from outlast.store.tables import spending, totals
@@ -109,6 +109,17 @@ def charging(
         )
 
     return work
+
+
+def with_charges(db: sa.Connection, result: Result, run: str, call: int | None = None) -> Result:
+    """Adds what is on record for a run, or for one of its calls, that its workflow never heard of."""
+    query = spending.select().where(spending.c.run == run)
+    if call is not None:
+        query = query.where(spending.c.key.startswith(f"{call}."))
+    for row in db.execute(query).mappings():
+        cost = None if result.cost is None or row["cost"] is None else result.cost + row["cost"]
+        result = result.but(usage=result.usage + Usage.model_validate(dict(row)), cost=cost)
+    return result
 
 
 def _period(per: Period, at: float) -> str:

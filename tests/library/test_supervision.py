@@ -109,3 +109,35 @@ async def test_a_step_is_retried_for_want_of_the_store_until_its_outage_is_too_l
     monkeypatch.setattr(rig.store.runs, "begin", down)
     result = await rig.run()
     assert (len(tries), result.error.message) == (3, "The store is down.")
+
+
+async def test_an_abort_wins_over_a_store_that_stays_down(rig, monkeypatch):
+    await rig.serve()
+    tries = []
+
+    async def down(*_, **__):
+        tries.append(1)
+        raise StoreError("The store is down.")
+
+    monkeypatch.setattr(rig.store.runs, "begin", down)
+    run = await rig.start()
+    await until(lambda: tries)
+    await rig.workflow().cancel()
+    monkeypatch.setattr(supervision, "STORE_OUTAGE_S", 0.1)
+    assert (await run.result()).status == "aborted"
+
+
+async def test_no_model_call_is_repeated_while_the_store_takes_no_write(rig, monkeypatch):
+    await rig.serve()
+    refused, write = [], rig.store.database.write
+
+    async def full(work):
+        if rig.log and len(refused) < 5:
+            refused.append(len(rig.log))
+            raise StoreError("The store is full.")
+        return await write(work)
+
+    monkeypatch.setattr(rig.store.database, "write", full)
+    rig.script(lambda _: "Done.")
+    assert (await rig.run()).text == "Done."
+    assert (refused, len(rig.log)) == ([1] * 5, 2)

@@ -10,6 +10,7 @@ from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureEr
 from temporalio.worker import Worker
 
 from outlast import Agent, ToolContext, ToolError, activity_tool, workflow_tool
+from outlast.plugin import Plugin
 from tests.library.users_workflows import Ship, Ticket
 from tests.runs.test_pauses import pending
 from tests.support.provider import Refuse, Say, call, in_turn
@@ -68,6 +69,23 @@ async def test_an_activity_gets_typed_arguments_and_is_never_tried_twice(rig, te
         "was declined" in declined and "OSError" in broken and "hunter2" not in broken and "unknown" in slow
     )
     assert rig.log[0].body["tools"][0]["function"]["description"] == "Charges a card."
+
+
+@pytest.mark.parametrize(
+    "answer", [[{"a": "b", "c": "d"}] * 90_000, "half of an emoji: \ud83d"], ids=["large", "odd"]
+)
+async def test_no_answer_that_temporal_delivers_stalls_the_run(rig, temporal, answer):
+    @activity.defn
+    async def rows() -> object:
+        return answer
+
+    audit, queue = Plugin("audit"), f"{rig.session}-rows"
+    audit.hook("after_tool_call")(lambda _: None)  # which sends the result through Temporal again
+    await rig.serve(agents=[Agent("clerk", tools=[activity_tool(rows, task_queue=queue)])], plugins=[audit])
+    rig.script(in_turn(call("rows"), "Done."))
+    async with Worker(await Client.connect(temporal.address), task_queue=queue, activities=[rows]):
+        assert (await rig.run(agent="clerk")).text == "Done."
+    assert ("half of an emoji" if isinstance(answer, str) else "characters cut") in rig.log[-1].results[0]
 
 
 async def test_its_approve_function_says_which_calls_wait(rig, temporal):

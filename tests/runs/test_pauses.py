@@ -79,6 +79,36 @@ async def test_a_sub_agent_works_in_its_own_session_within_limits(rig):
     assert result.usage.output == 30
 
 
+@pytest.mark.parametrize(("agent", "is_stopped"), [("frugal", True), ("default", False)])
+async def test_what_a_parent_has_left_lifts_no_other_agents_limit(rig, agent, is_stopped):
+    own = 'tools = ["delegate", "ls"]\nmax_total_tokens = 5\ndelegate.agents = ["frugal"]'
+    await rig.serve(own, more="[agents.frugal]\nmax_total_tokens = 10")
+    rig.script(in_turn(call("delegate", task="Look.", agent=agent), call("ls"), "Seen."))
+    await rig.run(max_total_tokens=10**6)
+    assert ("`max_total_tokens`" in rig.log[-1].results[0]) == is_stopped
+
+
+async def test_a_sub_agent_that_a_limit_kept_from_starting_is_known_not_to_have_run(rig):
+    await rig.serve('tools = ["delegate"]')
+    rig.script(in_turn(call("delegate", task="Look."), "Done."))
+    assert (await rig.run(max_total_tokens=5)).error.reason == "limit_reached"
+    await rig.run()
+    assert "was not run" in rig.log[-1].results[0]
+
+
+async def test_a_terminated_sub_agent_may_have_had_side_effects_and_its_usage_counts(rig):
+    await rig.serve('tools = ["delegate", "exec"]')
+    rig.script(in_turn(call("delegate", task="Pay."), PAY, Say(then="hang"), "Done."))
+    run = await rig.start()
+    await until(lambda: len(rig.log) == 3)
+    [child] = (await rig.workflow().describe()).raw_description.pending_children
+    await rig.client.temporal.get_workflow_handle(child.workflow_id).terminate()
+    result = await run.result()
+    assert (result.text, result.replay_invalid, result.usage.output) == ("Done.", True, 30)
+    assert "may have taken effect" in rig.log[-1].results[0]
+    assert (await rig.store.runs.occupancy(child.workflow_id.removeprefix("session:"))).holder is None
+
+
 async def test_a_sub_agent_keeps_to_the_workspace_that_the_request_named(rig):
     await rig.serve('tools = ["delegate", "ls"]')
     for tenant in ("north", "south"):

@@ -4,6 +4,7 @@ import asyncio
 
 from outlast import Usage
 from outlast.plugin import Harness, Plugin, Reply, Support, Text
+from outlast.providers import catalogue
 from tests.support.provider import Say
 from tests.support.rig import until
 
@@ -30,10 +31,10 @@ class Looping(Harness):
         return Reply(parts=(Text(text="Done."),), usage=usage)
 
 
-async def serve_looping(rig):
+async def serve_looping(rig, **settings):
     plugin = Plugin("looping")
     plugin.add_harness(harness := Looping())
-    await rig.serve(plugins=[plugin], more=BUDGET)
+    await rig.serve(plugins=[plugin], more=BUDGET, **settings)
     return harness
 
 
@@ -50,12 +51,27 @@ async def test_a_harnesss_turn_is_billed_by_request_and_stops_at_the_budget(rig)
     assert await on_record(rig) == [(3, 30)]
 
 
+async def test_a_harnesss_turn_stops_at_the_runs_own_limits(rig):
+    harness = await serve_looping(rig, provider="models.large.price = { input = 1e5, output = 1e5 }")
+    for limit in ({"max_total_tokens": 25}, {"max_cost": 2.5}):
+        harness.requests = 0
+        result = await rig.run("100", **limit)
+        assert (result.error.reason, result.cost, harness.requests) == ("limit_reached", 3, 3)
+
+
+async def test_a_harnesss_short_requests_are_not_priced_as_one_long_one(rig, monkeypatch):
+    monkeypatch.setattr(catalogue, "cost", lambda *given: given[-1].total ** 2)
+    await serve_looping(rig)
+    assert (await rig.run("3")).cost == 3 * 10**2
+
+
 async def test_an_aborted_call_is_billed(rig):
     harness = await serve_looping(rig)
     run = await rig.start("0", tenant="acme")
     await until(lambda: harness.requests)
     await run.abort()
-    assert (await run.result()).status == "aborted"
+    result = await run.result()
+    assert (result.status, result.usage.total) == ("aborted", 10)
     assert await on_record(rig) == [(1, 10)]
 
 
