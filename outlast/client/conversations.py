@@ -14,7 +14,7 @@ from outlast.client.chat_format import mistake_at, read_conversation
 from outlast.client.outages import asking
 from outlast.client.outcomes import answer_of
 from outlast.contracts.conversations import UPLOAD_PREFIX, ChatMessage, Page, PageRequest, Upload
-from outlast.contracts.launch import WORKFLOW_TASK_TIMEOUT, priority
+from outlast.contracts.launch import WORKFLOW_TASK_TIMEOUT, in_utf8, priority
 from outlast.contracts.request import MAX_REQUEST_BYTES
 from outlast.contracts.transcript import Message
 
@@ -87,7 +87,7 @@ async def _through_a_worker(
     start = partial(
         temporal.start_workflow,
         workflow,
-        input.model_dump(mode="json"),
+        in_utf8(input),
         id=f"{prefix}:{input.session}:{uuid.uuid4().hex[:12]}",
         task_queue=task_queue,
         task_timeout=WORKFLOW_TASK_TIMEOUT,

@@ -15,7 +15,7 @@ from outlast.contracts.result import Error
 
 _PAGE = 200
 _TASK_STARTED = PendingWorkflowTaskState.PENDING_WORKFLOW_TASK_STATE_STARTED
-_QUEUE_TERMINATED = Error(
+QUEUE_TERMINATED = Error(
     reason="terminated",
     message="The session's queue was terminated before this prompt's turn. Send it again.",
 )
@@ -55,7 +55,8 @@ class Finder:
                 return queued
             if not log.successor:
                 was_lost = place and log.was_terminated
-                return await self.as_current() or Settled(error=_QUEUE_TERMINATED) if was_lost else None
+                lost = Settled(error=QUEUE_TERMINATED, tenant=queued.tenant)
+                return await self.as_current() or lost if was_lost else None
             queued = queued._replace(execution=log.successor)
 
     async def labels(self, place: Place) -> Labels:

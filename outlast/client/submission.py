@@ -5,9 +5,9 @@ from typing import Any
 
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from outlast.client.finder import Finder
+from outlast.client.finder import QUEUE_TERMINATED, Finder
 from outlast.client.lookup import InQueue, Place, Started, if_running
-from outlast.contracts.launch import WORKFLOW_TASK_TIMEOUT, launch, launch_submission, priority
+from outlast.contracts.launch import WORKFLOW_TASK_TIMEOUT, in_utf8, launch, launch_submission, priority
 from outlast.contracts.messages import NOT_THE_SENDERS, Settled, Submission
 from outlast.contracts.names import RunName, queue_workflow, session_workflow
 from outlast.contracts.request import Resume
@@ -60,7 +60,7 @@ async def submit(
         task_timeout=WORKFLOW_TASK_TIMEOUT,
         priority=priority("", submission.tenant),
         start_signal="submit",
-        start_signal_args=[submission.model_dump(exclude_defaults=True)],
+        start_signal_args=[in_utf8(submission.model_dump(exclude_defaults=True))],
     )
     return InQueue(handle.result_run_id or "", submission.tenant)
 
@@ -92,7 +92,7 @@ async def begun_retry(finder: Finder, of: RunName) -> Started | None:
 
 async def _twin(finder: Finder, place: Place | None, submission: Submission) -> Place | None:
     """What an earlier prompt of this name means for this one. No tenant gets another's result."""
-    if place is None:
+    if place is None or (isinstance(place, Settled) and place.error == QUEUE_TERMINATED):
         return None
     labels = await finder.labels(place)
     if labels.tenant == submission.tenant:

@@ -5,7 +5,9 @@ from datetime import timedelta
 from hashlib import sha256
 from typing import Any
 
-from temporalio.common import Priority
+from pydantic_core import to_json
+from temporalio.api.common.v1 import Payload
+from temporalio.common import Priority, RawValue
 
 from outlast.contracts.messages import ID_MEMO, TRACE_MEMO, Labels, Submission
 from outlast.contracts.names import RunName, session_workflow
@@ -15,6 +17,11 @@ MAX_FAIRNESS_KEY_BYTES = 64
 
 # Shorter than Temporal's 10 s, so that a run whose worker died in a workflow task resumes within 10 s.
 WORKFLOW_TASK_TIMEOUT = timedelta(seconds=7)
+
+
+def in_utf8(value: object) -> RawValue:
+    """Our limits count UTF-8. Temporal's default converter writes `\\uXXXX`, up to three times as long."""
+    return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=to_json(value)))
 
 
 def priority(lane: str, tenant: str | None = None) -> Priority:
@@ -31,7 +38,7 @@ def launch(
     labels = Labels.of(request)
     return {
         "workflow": "AgentRun",
-        "arg": {**request, "id": name.id},
+        "arg": in_utf8({**request, "id": name.id}),
         "id": session_workflow(name.session),
         "memo": {ID_MEMO: name.id} | labels.to_memo() | ({TRACE_MEMO: trace} if trace else {}),
         "task_timeout": WORKFLOW_TASK_TIMEOUT,

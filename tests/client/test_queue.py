@@ -89,6 +89,33 @@ async def test_a_queues_cancellation_spares_what_is_sent_after_it(rig):
     assert await outcomes(runs) == ["first", "aborted", "after"]
 
 
+async def test_a_prompt_that_a_terminated_queue_lost_can_be_sent_again_under_its_id(rig):
+    rig.configure(more=TENANTS)
+    rig.script(lambda seen: seen.prompt)
+    await rig.start("first", tenant="acme")
+    lost = await rig.start("second", id="m2", tenant="acme")
+    await queue_of(rig).terminate()
+    result = await lost.result()
+    assert (result.error.reason, result.tenant) == ("terminated", "acme")
+    again = await rig.start("second", id="m2", tenant="acme")
+    await rig.serve()
+    assert (await again.result()).text == "second"
+
+
+async def test_text_in_any_script_is_taken_up_to_the_limit(rig):
+    """As `\\uXXXX`, it would be more than Temporal takes."""
+    text = "я" * 400_000
+    await rig.serve(window=10**7)
+    rig.script(lambda _: Say("Read.", then="hang") if len(rig.log) == 1 else "Read.")
+    await rig.client.add_messages(f"{rig.session}-old", [{"role": "user", "content": text}])
+    direct = await rig.start(text)
+    await until(lambda: rig.log)
+    queued = await rig.start(text)
+    await direct.abort()
+    assert (await queued.result()).text == "Read." and rig.log[0].prompt == text
+    assert (await rig.client.messages(f"{rig.session}-old"))[0].text.startswith("яя")
+
+
 @pytest.mark.parametrize("mode", ["steer", "interrupt"])
 async def test_a_prompt_that_is_withdrawn_before_a_worker_sees_it_does_nothing(rig, mode):
     rig.script(lambda seen: seen.prompt)
