@@ -53,6 +53,10 @@ class Lifecycle:
             message, outcome, type=outcome.error.reason if outcome.error else "aborted", non_retryable=True
         )
 
+    @property
+    def has_begun(self) -> bool:
+        return self._run is not None
+
     def status(self) -> Status:
         name, run = str(self._ref.name), self._run
         status = Status(run=name, doing="preparing")

@@ -33,7 +33,11 @@ class AgentRun:
         except ApplicationError as failure:
             if failure.type != "aborted" and workflow.patched("label-reason"):
                 sent = input[0] if input and isinstance(input[0], dict) else {}
-                _label((_labels() or Labels.of(sent)).but(reason=failure.type))
+                _label(
+                    (_labels() or Labels.of(sent)).but(
+                        reason=failure.type, had_begun=self.lifecycle.has_begun
+                    )
+                )
             raise
 
     @workflow.query

@@ -15,7 +15,7 @@ AT_ONCE = 16
 TURN_S, DETACHED_TURN_S = 60, 1
 
 REFUSALS = ("invalid_request", "denied")
-"""A run that ends for one of these has stored nothing."""
+"""The reasons of a run that is not let in. A hook can also deny one that has begun."""
 
 Status = Literal["completed", "failed", "aborted", "refused", "started", "not_started"]
 _COLORS = {"completed": "green", "refused": "yellow", "failed": "red", "aborted": "red"}
@@ -31,7 +31,7 @@ class Retried(Model):
 
     def ended(self, result: Result) -> "Retried":
         error = result.error.model_dump(include={"reason", "message"}) if result.error else {}
-        is_refused = error.get("reason") in REFUSALS
+        is_refused = error.get("reason") in REFUSALS and not result.resumes
         return self.but(status="refused" if is_refused else result.status, cost=result.cost, **error)
 
 
@@ -41,7 +41,7 @@ def last_runs(runs: list[RunInfo]) -> dict[str, RunInfo]:
     last: dict[str, RunInfo] = {}
     for each in sorted(runs, key=lambda each: each.started_at):
         never_resumed = each.run in retries and each.status != "running" and not each.resumes
-        if not never_resumed and each.reason not in REFUSALS:
+        if not never_resumed and (each.had_begun or each.reason not in REFUSALS):
             last.pop(each.session, None)
             last[each.session] = each
     return last

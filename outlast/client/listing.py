@@ -50,6 +50,8 @@ class RunInfo(Model):
     ended_at: datetime | None
     reason: Reason | None = None
     """Why it failed."""
+    had_begun: bool | None = None
+    """Of a run that failed: false if that was before it had stored anything."""
     agent: str | None = None
     tenant: str | None = None
     resumes: str | None = None

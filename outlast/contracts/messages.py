@@ -30,6 +30,8 @@ class Labels(Model):
     resumes: str | None = None
     """Set once a retry has begun."""
     reason: Reason | None = None
+    had_begun: bool | None = None
+    """Of a run that failed."""
 
     @classmethod
     def of(cls, request: Mapping[str, Any]) -> Self:

@@ -5,6 +5,7 @@ import pytest
 
 from outlast import Agent, tool
 from outlast.cli import bulk_retry
+from outlast.plugin import Plugin, Tenant
 from tests.cli.support import outlast, outlast_json
 from tests.support.provider import BAD_KEY, Refuse, call
 from tests.support.rig import until
@@ -102,6 +103,32 @@ async def test_only_a_sessions_last_failure_is_retried(rig, mended):
     assert (ran.code, outcome["resumes"], outcome["status"]) == (1, due.run, "failed")
     await listed(rig, 7)
     assert (await outlast(*BULK, "--dry-run")).out.split() == [other.run, outcome["run"]]
+
+
+async def test_a_run_that_a_hook_denied_midway_is_retried(rig):
+    directory, answers = Plugin("directory"), ["sk-old", None, "sk-new"]
+
+    @directory.hook("resolve_tenant")
+    def _(_):
+        if not answers[0]:
+            raise OSError("The customers' database is down.")
+        return Tenant(keys={"main": [answers[0]]})
+
+    @rig.script
+    def _(seen):
+        if seen.key == "sk-old":  # which makes the run ask the hook again
+            answers.pop(0)
+            return BAD_KEY
+        return "Done."
+
+    await rig.serve(plugins=[directory])
+    midway, at_once = await rig.run(tenant="acme"), await rig.run(tenant="acme")
+    assert (midway.error.reason, at_once.error.reason) == ("denied", "denied")
+    answers.pop(0)
+    await listed(rig, 2)
+    assert [(each["resumes"], each["status"]) for each in await outlast_json(*BULK)] == [
+        (midway.run, "completed")
+    ]
 
 
 async def test_a_bulk_retry_keeps_its_pace_and_a_stuck_run_blocks_none(rig, mended, monkeypatch):
