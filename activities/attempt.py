@@ -120,6 +120,7 @@ class _Turn:
             # A plugin's turn runs its own tools, so it is claimed like a tool call.
             if not await claim(call.store, call.ask.run, f"turn:{call.ask.number}"):
                 self.side_effects = True
+                await call.bill.take_over()
                 raise self._broke("its worker was lost in the middle of the turn")
             attempt = await self._attempt()  # after the claim, so that a spent budget means no turn began
             try:

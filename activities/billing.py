@@ -14,7 +14,7 @@ from outlast.providers.base import ProviderError
 from outlast.runs.setup import Setup
 from outlast.store import Store
 from outlast.store.database import Work
-from outlast.store.spending import charging
+from outlast.store.spending import charges, charging
 from outlast.tenants.budgets import BudgetSpent, check_budget
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,14 @@ class Bill:
 
     def note(self, usage: Usage) -> None:
         self.usage = usage
+
+    async def take_over(self) -> None:
+        """Goes on from what a lost try of the same turn has put on record."""
+        ask = self._ask
+        self._counted, cost = await self._store.database.read(
+            lambda db: charges(db, ask.run.token, ask.number)
+        )
+        self.usage, self._counted_cost = self._counted, cost or 0
 
     def cost(self, usage: Usage) -> float | None:
         """Each request is priced alone, since a long one has a higher price."""

@@ -48,6 +48,7 @@ from outlast.tools.temporal import CHANGED, TemporalTool
 # A tool that minds its own timeout gets this long to report what it has.
 GRACE_S = 2
 MAX_PENDING_BYTES = 900_000
+MAX_SCREENED_BYTES = 1_900_000  # a sub-agent's request repeats the arguments, and adds the run's `origin`
 # Of an idempotent call whose worker was lost. The call itself may be what kills each worker.
 MOST_REPEATS = 3
 
@@ -101,6 +102,8 @@ class Tools(Activities):
             if objection:
                 raise ToolError(objection)
             screened = await self._destination(run, ref, setup, call)
+            if len(to_json([screened, call.arguments])) > MAX_SCREENED_BYTES:
+                raise ToolError("The call is too large to hand on. Split it.")
         except (ToolError, ConfigError) as error:
             await self._settle(run, ref, ToolOutput(str(error), is_error=True))
             return Screened()

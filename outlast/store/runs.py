@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from outlast.contracts.base import explain
 from outlast.contracts.names import RunName
 from outlast.contracts.request import Request
-from outlast.contracts.result import TERMINATED, Result
+from outlast.contracts.result import TERMINATED, Result, Usage
 from outlast.contracts.steps import RunRef, claim_key
 from outlast.contracts.transcript import Body, Note, Prompt, Reply, ToolResult
 from outlast.errors import ConfigError, StoreError
@@ -20,7 +20,7 @@ from outlast.policy.advice import NOT_RUN, UNKNOWN_OUTCOME
 from outlast.store.database import Database, Work, insert
 from outlast.store.owners import check_owner
 from outlast.store.sessions import create_session
-from outlast.store.spending import with_charges
+from outlast.store.spending import charges
 from outlast.store.tables import entries, runs, sessions, steps, waiters
 from outlast.store.transcripts import BODY, Live, SessionState, Superseded, append, current, held, read_live
 
@@ -196,7 +196,7 @@ class Runs:
         def work(db: sa.Connection) -> tuple[Result, bool]:
             session = current(db, run.session, lock=True)
             if session and session.holder == run.token:
-                billed = with_charges(db, result, run.token, cut_call) if cut_call else result
+                billed = _adding(result, *charges(db, run.token, cut_call)) if cut_call else result
                 _close(db, session, billed, bodies, rewound=session.length < run.length)
                 return billed, True
             row = _named(db, run.name)
@@ -217,7 +217,7 @@ class Runs:
                     tenant=session.tenant, replay_invalid=True, cost=0.0
                 )
                 stopped = Note(text="[That turn was stopped before it was finished.]")
-                _close(db, session, with_charges(db, result, holder), [stopped])
+                _close(db, session, _adding(result, *charges(db, holder)), [stopped])
 
         await self._database.write(work)
 
@@ -240,6 +240,11 @@ def _named(db: sa.Connection, name: RunName) -> sa.Row[Any] | None:
 
 def _new_row(run: RunRef, id: str) -> dict[str, Any]:
     return {"session": run.session, "id": id, "token": run.token, "at": time.time()}
+
+
+def _adding(result: Result, usage: Usage, cost: float | None) -> Result:
+    total = None if result.cost is None or cost is None else result.cost + cost
+    return result.but(usage=result.usage + usage, cost=total)
 
 
 def _close(

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from outlast.config.tenants import Period
 from outlast.contracts.base import Model
-from outlast.contracts.result import Result, Usage
+from outlast.contracts.result import Usage
 from outlast.contracts.steps import Ask
 from outlast.store.database import Database, Work, insert
 from outlast.store.tables import spending, totals
@@ -111,15 +111,17 @@ def charging(
     return work
 
 
-def with_charges(db: sa.Connection, result: Result, run: str, call: int | None = None) -> Result:
-    """Adds what is on record for a run, or for one of its calls, that its workflow never heard of."""
+def charges(db: sa.Connection, run: str, call: int | None = None) -> tuple[Usage, float | None]:
+    """What is on record for a run, or for one of its calls. The cost is None if a part has no price."""
     query = spending.select().where(spending.c.run == run)
     if call is not None:
         query = query.where(spending.c.key.startswith(f"{call}."))
-    for row in db.execute(query).mappings():
-        cost = None if result.cost is None or row["cost"] is None else result.cost + row["cost"]
-        result = result.but(usage=result.usage + Usage.model_validate(dict(row)), cost=cost)
-    return result
+    rows = db.execute(query).mappings().all()
+    usage, costs = (
+        sum((Usage.model_validate(dict(row)) for row in rows), Usage()),
+        [row["cost"] for row in rows],
+    )
+    return usage, None if None in costs else sum(costs)
 
 
 def _period(per: Period, at: float) -> str:

@@ -88,6 +88,13 @@ async def test_what_a_parent_has_left_lifts_no_other_agents_limit(rig, agent, is
     assert ("`max_total_tokens`" in rig.log[-1].results[0]) == is_stopped
 
 
+async def test_a_task_that_temporal_could_not_carry_is_refused(rig):
+    await rig.serve('tools = ["delegate"]', window=10**7)
+    rig.script(in_turn(call("delegate", task="word " * 170_000), "Done."))
+    assert (await rig.run(origin={"page": "x" * 500_000})).text == "Done."
+    assert "too large" in rig.log[-1].results[0]
+
+
 async def test_a_sub_agent_that_a_limit_kept_from_starting_is_known_not_to_have_run(rig):
     await rig.serve('tools = ["delegate"]')
     rig.script(in_turn(call("delegate", task="Look."), "Done."))

@@ -3,6 +3,7 @@
 import asyncio
 
 from outlast import Usage
+from outlast.errors import StoreError
 from outlast.plugin import Harness, Plugin, Reply, Support, Text
 from outlast.providers import catalogue
 from tests.support.provider import Say
@@ -63,6 +64,22 @@ async def test_a_harnesss_short_requests_are_not_priced_as_one_long_one(rig, mon
     monkeypatch.setattr(catalogue, "cost", lambda *given: given[-1].total ** 2)
     await serve_looping(rig)
     assert (await rig.run("3")).cost == 3 * 10**2
+
+
+async def test_the_result_of_a_lost_turn_has_what_it_had_spent(rig, monkeypatch):
+    await serve_looping(rig)
+    commit, lost = rig.store.runs.commit, []
+
+    async def losing_the_reply(run, key, *more):
+        if key == "call:1" and not lost:
+            lost.append(key)
+            raise StoreError("The store is down.")
+        return await commit(run, key, *more)
+
+    monkeypatch.setattr(rig.store.runs, "commit", losing_the_reply)
+    result = await rig.run("2", tenant="acme")
+    assert (result.error.reason, result.usage.total) == ("harness_error", 20)
+    assert await on_record(rig) == [(2, 20)]
 
 
 async def test_an_aborted_call_is_billed(rig):
