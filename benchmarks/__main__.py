@@ -24,7 +24,7 @@ MEASURES = {
         *(measures.open_streams, measures.command_line, sandbox.sandbox, measures.long_run),
         *(tenants.fairness, tenants.many_tenants),
         *(costs.actions, costs.waiting, costs.reactions),
-        *(fleets.pacing, fleets.outage, fleets.sessions, fleets.waiters),
+        *(fleets.pacing, fleets.outage, fleets.sessions, fleets.waiters, fleets.listing),
     )
 }
 

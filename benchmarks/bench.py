@@ -1,9 +1,11 @@
 """What the measures run against."""
 
+import asyncio
 import os
 import subprocess
 import sys
 import uuid
+from contextlib import contextmanager
 from itertools import pairwise
 from statistics import median
 
@@ -41,6 +43,24 @@ class Bench:
         result = await self.client.run(f"JOB {job} {steps} {size}", session=job, **options)
         assert result.status == "completed" and not result.failures, result
         return job
+
+    async def start_many(self, count, steps, size=10, **options):
+        """Returns each run by the name of its job, which is also its session."""
+        starting, jobs = asyncio.Semaphore(50), [uuid.uuid4().hex for _ in range(count)]
+
+        async def start(job):
+            async with starting:
+                return await self.client.start(f"JOB {job} {steps} {size}", session=job, **options)
+
+        return dict(zip(jobs, await asyncio.gather(*map(start, jobs)), strict=True))
+
+    @contextmanager
+    def paused(self):
+        self.processes["worker"].suspend()
+        try:
+            yield
+        finally:
+            self.processes["worker"].resume()
 
     async def peer(self, steps, size=10):
         job = uuid.uuid4().hex

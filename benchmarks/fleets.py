@@ -15,6 +15,7 @@ RUNS, PER_SECOND, BURST = 120, 3, 6
 OUTAGE_S = 70
 SESSIONS, STEPS = 1000, 3
 QUEUED = 300
+LISTED = 10_000
 
 
 async def _batch(bench, runs=RUNS, steps=0):
@@ -71,26 +72,20 @@ async def outage(bench):
 
 
 async def sessions(bench):
-    starting = asyncio.Semaphore(50)
-
-    async def start(own, job):
-        async with starting:
-            return await own.client.start(f"JOB {job} {STEPS} 1000", session=job)
-
     with Postgres() as postgres:
         async with deployment(bench.provider, top=f'store = "{postgres.new_database()}"', workers=2) as own:
             # No call is answered until every session has begun, so that they are all open at once.
-            jobs, peak, began = [uuid.uuid4().hex for _ in range(SESSIONS)], 0, time.perf_counter()
+            peak, began = 0, time.perf_counter()
             own.provider.hold = hold = asyncio.Event()
-            runs = await asyncio.gather(*(start(own, job) for job in jobs))
+            runs = await own.start_many(SESSIONS, STEPS, 1000)
             hold.set()
             own.provider.hold = None
-            results = asyncio.gather(*(run.result() for run in runs))
+            results = asyncio.gather(*(run.result() for run in runs.values()))
             while not (await asyncio.wait([results], timeout=1))[0]:
                 peak = max(peak, *(each.memory_info().rss / 1e6 for each in own.processes.values()))
             took = time.perf_counter() - began
     completed = sum(each.text == "Done." for each in results.result())
-    repeated = sum(len(own.provider.arrivals[job]) - STEPS - 1 for job in jobs)
+    repeated = sum(len(own.provider.arrivals[job]) - STEPS - 1 for job in runs)
     what = f"{SESSIONS:,} sessions of {STEPS} steps on two workers and PostgreSQL"
     figures = f"{completed} completed in {took:.0f} s, {repeated} model calls repeated"
     yield f"{what}: lost", figures, SESSIONS - completed, "<=", 0
@@ -101,12 +96,26 @@ async def waiters(bench):
     async def drained_in(waiting):
         """The worker is paused until all are queued. The last `waiting` of them are waited for."""
         session, jobs = uuid.uuid4().hex, [uuid.uuid4().hex for _ in range(QUEUED)]
-        bench.processes["worker"].suspend()
-        try:
+        with bench.paused():
             runs = [await bench.client.start(f"JOB {job} 0 0", session=session) for job in jobs]
-        finally:
-            bench.processes["worker"].resume()
         return await seconds(asyncio.gather(*(run.result() for run in runs[-waiting:])))
 
     one, every = await drained_in(1), await drained_in(QUEUED)
     yield f"a queue of {QUEUED}, each with a waiter", f"{every:.0f} s, with one waiter {one:.0f} s"
+
+
+async def listing(bench):
+    """No worker takes the runs, so that the server has nothing else to do."""
+    async with deployment(bench.provider) as own:
+        own.processes["worker 0"].kill()
+        await own.start_many(1, 0, tenant="rare")
+        await own.start_many(LISTED - 1, 0, tenant="common")
+        await asyncio.sleep(10)  # the server's list lags
+        for what, filters in (
+            ("all", {"status": "running"}),
+            ("the oldest, by its tenant", {"tenant": "rare"}),
+        ):
+            began = time.perf_counter()
+            found = await own.client.runs(limit=None, **filters)
+            took = time.perf_counter() - began
+            yield f"listing from {LISTED:,} open runs: {what}", f"{len(found):,} in {took:.1f} s"

@@ -30,30 +30,20 @@ def configured(more):
 
 async def fairness(bench):
     """The worker is paused until the whole crowd is queued, and behind it the two runs that are timed."""
-    starting = asyncio.Semaphore(20)
-
-    async def start(tenant):
-        async with starting:
-            job = uuid.uuid4().hex
-            return await bench.client.start(f"JOB {job} 2 10", session=job, tenant=tenant)
 
     async def ended(run):
         assert (await run.result()).status == "completed"
         return time.perf_counter()
 
     with configured("[tenants.default]\n"):
-        bench.processes["worker"].suspend()
-        try:
-            crowd = await asyncio.gather(*(start("crowd") for _ in range(CROWD)))
-            last = [await start("crowd"), await start("other")]
-        finally:
-            bench.processes["worker"].resume()
+        with bench.paused():
+            crowd = await bench.start_many(CROWD, 2, tenant="crowd")
+            last = await bench.start_many(1, 2, tenant="crowd") | await bench.start_many(1, 2, tenant="other")
         began = time.perf_counter()
-        own, other = await asyncio.gather(*map(ended, last))
-        for run in crowd:
+        own, other = await asyncio.gather(*map(ended, last.values()))
+        for run in crowd.values():
             await ended(run)
-    last_calls = (bench.provider.arrivals[run.name.partition("@")[0]][-1] for run in crowd)
-    first = sum(at < other for at in last_calls)
+    first = sum(bench.provider.arrivals[job][-1] < other for job in crowd)
     what = f"a run behind another tenant's {CROWD:,}"
     yield what, f"{other - began:.1f} s, and {own - began:.1f} s for one more of that tenant's"
     yield "the same: how many of those end first", f"{first} of {CROWD:,}", first / CROWD, "<=", 0.1
