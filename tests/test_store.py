@@ -22,7 +22,7 @@ from outlast.policy import cooldowns
 from outlast.store import Store, tables
 from outlast.store.profiles import forgiving
 from outlast.store.sessions import checkpointing
-from outlast.store.spending import charging
+from outlast.store.spending import charges, charging
 from outlast.store.transcripts import Superseded
 
 ONE, TWO = (RunRef(token=f"token-{id}", session="s'; --", id=id) for id in ("one", "two"))
@@ -189,6 +189,18 @@ async def test_spending_benches_and_stated_windows(store):
 
     await store.windows.state("a/x", 1000, 500)
     assert [await store.windows.of("a/x", configured) for configured in (1000, 2000)] == [500, 2000]
+
+
+@pytest.mark.parametrize(
+    ("run", "call", "tokens", "cost"),
+    [(ONE, 1, 3, 0.75), (ONE, 10, 12, None), (ONE, None, 15, None), (ONE, 2, 0, 0), (TWO, None, 0, 0)],
+)
+async def test_charges_add_up_and_have_no_cost_if_one_lacks_a_price(store, run, call, tokens, cost):
+    for number, used, price in [(1, 1, 0.25), (1, 2, 0.5), (10, 4, 1.0), (10, 8, None)]:
+        ask = Ask(run=ONE, number=number, route="a/x", profile="a:1", tuning=Tuning())
+        await store.database.write(charging(ask, Usage(input=used), price))
+
+    assert await store.database.read(lambda db: charges(db, run.token, call)) == (Usage(input=tokens), cost)
 
 
 def test_workers_that_start_together_migrate_once(url):

@@ -17,6 +17,11 @@ from outlast.store.tables import spending, totals
 Grouping = Literal["session", "model", "profile", "tenant", "agent"]
 
 _PERIODS: dict[Period, str] = {"hour": "%Y-%m-%dT%H", "day": "%Y-%m-%d", "month": "%Y-%m"}
+_SUMS = (
+    *(sa.func.sum(spending.c[name]).label(name) for name in (*Usage.model_fields, "cost")),
+    sa.func.count().label("calls"),
+    sa.func.count(spending.c.cost).label("priced"),
+)
 _TOTAL = totals.select().where(
     totals.c.tenant == sa.bindparam("tenant"), totals.c.period == sa.bindparam("period")
 )
@@ -46,10 +51,8 @@ class Spending:
         tenant: str | None = None,
     ) -> list[Spent]:
         groups = [spending.c[name] for name in by]
-        sums = [sa.func.sum(spending.c[name]).label(name) for name in (*Usage.model_fields, "cost")]
-        counts = sa.func.count().label("calls"), sa.func.count(spending.c.cost).label("priced")
         query = (
-            sa.select(*groups, *sums, *counts)
+            sa.select(*groups, *_SUMS)
             .where(spending.c.at >= since)
             .group_by(*groups)
             .order_by(*(each.nulls_first() for each in groups))
@@ -113,15 +116,13 @@ def charging(
 
 def charges(db: sa.Connection, run: str, call: int | None = None) -> tuple[Usage, float | None]:
     """What is on record for a run, or for one of its calls. The cost is None if a part has no price."""
-    query = spending.select().where(spending.c.run == run)
+    query = sa.select(*_SUMS).where(spending.c.run == run)
     if call is not None:
         query = query.where(spending.c.key.startswith(f"{call}."))
-    rows = db.execute(query).mappings().all()
-    usage, costs = (
-        sum((Usage.model_validate(dict(row)) for row in rows), Usage()),
-        [row["cost"] for row in rows],
-    )
-    return usage, None if None in costs else sum(costs)
+    row = db.execute(query).mappings().one()
+    if not row["calls"]:
+        return Usage(), 0.0
+    return Usage.model_validate(dict(row)), row["cost"] if row["priced"] == row["calls"] else None
 
 
 def _period(per: Period, at: float) -> str:
