@@ -175,7 +175,9 @@ class Tools(Activities):
 
     async def _stored_result(self, child: RunName) -> Result:
         """A sub-agent's session has no next run to close what a terminated one left open."""
-        if (past := await self.store.runs.past(child)) and not past.result:
+        if result := await self.store.runs.result(child):
+            return result
+        if past := await self.store.runs.past(child):
             await self.store.runs.evict(child.session, past.token)
         return await self.store.runs.result(child) or Result.without_answer(child, TERMINATED)
 

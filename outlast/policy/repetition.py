@@ -40,9 +40,10 @@ class Exchange(NamedTuple):
 
     def repeats(self, other: "Exchange") -> bool:
         """A failure that differs only in its times and ids is no progress."""
-        if not (self.failed and self._replace(text="") == other._replace(text="")):
-            return self == other
-        return _STAMP.sub("", self.text) == _STAMP.sub("", other.text)
+        if self == other:
+            return True
+        only_text_differs = self._replace(text=other.text) == other
+        return self.failed and only_text_differs and _STAMP.sub("", self.text) == _STAMP.sub("", other.text)
 
 
 def repetition_in(entries: Sequence[Entry], run: str) -> Fault | None:
