@@ -54,9 +54,9 @@ class Finder:
             if not log.has_ended:
                 return queued
             if not log.successor:
-                was_lost = place and log.was_terminated
-                lost = Settled(error=QUEUE_TERMINATED, tenant=queued.tenant)
-                return await self.as_current() or lost if was_lost else None
+                if not (place and log.was_terminated):
+                    return None
+                return await self.as_current() or Settled(error=QUEUE_TERMINATED, tenant=queued.tenant)
             queued = queued._replace(execution=log.successor)
 
     async def labels(self, place: Place) -> Labels:
