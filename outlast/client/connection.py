@@ -13,6 +13,7 @@ from temporalio.converter import DataConverter, DefaultFailureConverterWithEncod
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
+from outlast.client.core_logs import forward_core_logs
 from outlast.contracts.names import TASK_QUEUE
 from outlast.errors import ConfigError, OutlastError, TemporalUnreachable
 
@@ -50,6 +51,7 @@ async def connect(
         "data_converter": converter,
         "interceptors": interceptors,
     }
+    forward_core_logs()
     try:
         return await asyncio.wait_for(temporalio.client.Client.connect(**settings), CONNECT_TIMEOUT_S)
     except (RuntimeError, ValueError, TimeoutError) as error:

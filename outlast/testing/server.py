@@ -17,6 +17,7 @@ from temporalio.client import (
 from temporalio.service import RPCError
 from temporalio.testing import WorkflowEnvironment
 
+from outlast.client.core_logs import forward_core_logs
 from outlast.client.lookup import if_running
 from outlast.contracts.names import QUEUE_PREFIX, SESSION_PREFIX, queue_workflow, session_workflow
 from outlast.local.programs import temporal_cli
@@ -25,6 +26,7 @@ from outlast.local.server import TUNING
 
 async def start_server() -> WorkflowEnvironment:
     """It keeps everything in memory. Its program is the embedded server's, which is installed once."""
+    forward_core_logs()
     return await WorkflowEnvironment.start_local(
         dev_server_existing_path=str(await asyncio.to_thread(temporal_cli)),
         dev_server_log_level="never",

@@ -1,0 +1,74 @@
+"""Temporal's core warns of slow and failed tasks, and by default does so on stdout."""
+
+import asyncio
+import json
+import sys
+from asyncio.subprocess import PIPE
+
+import pytest
+
+from tests.support.rig import kill, until
+
+WARNING = "Failing workflow task"
+
+# The core warns of a workflow that no worker knows. The program waits for the second try of its task.
+PROGRAM = """
+import asyncio, uuid
+import outlast, outlast.testing
+
+async def main():
+    async with {context} as worker:
+        client = worker.client
+        handle = await client.temporal.start_workflow(
+            "Unknown", id=uuid.uuid4().hex, task_queue=client.task_queue
+        )
+        while (await handle.describe()).raw_description.pending_workflow_task.attempt < 2:
+            await asyncio.sleep(0.05)
+        await handle.terminate()
+    print("The answer.")
+
+asyncio.run(main())
+"""
+OWN_RUNTIME = """
+from temporalio.runtime import Runtime, TelemetryConfig
+Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=None)))
+"""
+
+
+async def output_of(program):
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", program, stdout=PIPE, stderr=PIPE, start_new_session=True
+    )
+    try:
+        out, err = await process.communicate()
+    finally:
+        await kill(process)
+    return out.decode(), err.decode()
+
+
+@pytest.mark.parametrize("context", ["outlast.Worker()", "outlast.testing.environment()"])
+async def test_a_programs_stdout_stays_its_own(rig, context):
+    out, err = await output_of(PROGRAM.format(context=context))
+    assert out == "The answer.\n", err
+    assert WARNING in err
+
+
+async def test_a_programs_own_runtime_is_kept(rig):
+    out, err = await output_of(OWN_RUNTIME + PROGRAM.format(context="outlast.Worker()"))
+    assert out == "The answer.\n", err
+    assert WARNING not in err
+
+
+async def test_a_worker_logs_them_as_json(rig):
+    await rig.spawn_worker()
+    handle = await rig.client.temporal.start_workflow(
+        "Unknown", id=rig.session, task_queue=rig.client.task_queue
+    )
+
+    def warnings():
+        whole_lines = rig.worker_log.read_text().split("\n")[:-1]
+        return [line for line in whole_lines if WARNING in line]
+
+    logged = json.loads((await until(warnings))[0])
+    await handle.terminate()
+    assert (logged["level"], logged["logger"]) == ("warning", "temporalio.core")
