@@ -31,6 +31,7 @@ async def start_server() -> WorkflowEnvironment:
         dev_server_existing_path=str(await asyncio.to_thread(temporal_cli)),
         dev_server_log_level="never",
         dev_server_extra_args=TUNING,
+        dev_server_startup_timeout=timedelta(minutes=1),  # a busy CI machine needs more than the usual 5 s
     )
 
 
