@@ -252,7 +252,7 @@ async def test_guards_fail_closed_before_anything_is_stored(rig, shop):
 async def test_a_hooks_keys_follow_the_run_to_a_worker_that_never_saw_them(rig, shop, monkeypatch):
     monkeypatch.setattr(admission, "PAUSES_S", (0,))
     old, new, newest = (f"sk-{uuid.uuid4().hex}" for _ in range(3))
-    answers = [old, None, new, newest]
+    answers = [old]
 
     @shop.hook("resolve_tenant")
     def look_up(event):
@@ -265,6 +265,7 @@ async def test_a_hooks_keys_follow_the_run_to_a_worker_that_never_saw_them(rig, 
     (rig.home / "leak").write_text(new)
     run = await rig.start(tenant="acme")
     [waiting] = await until(lambda: pending(run))
+    answers[:] = [None, new, newest]
     rig.services._setups.clear()
     await run.approve(waiting.call_id)
     assert outcome(await run.result()) == "completed"
