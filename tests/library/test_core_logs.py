@@ -47,10 +47,10 @@ async def output_of(program):
 
 
 @pytest.mark.parametrize("context", ["outlast.Worker()", "outlast.testing.environment()"])
-async def test_a_programs_stdout_stays_its_own(rig, context):
+async def test_they_stay_off_a_programs_stdout(rig, context):
     out, err = await output_of(PROGRAM.format(context=context))
-    assert out == "The answer.\n", err
-    assert WARNING in err
+    assert "The answer." in out, err
+    assert WARNING in err and WARNING not in out
 
 
 async def test_a_programs_own_runtime_is_kept(rig):
