@@ -1,13 +1,11 @@
 """Temporal's core warns of slow and failed tasks, and by default does so on stdout."""
 
-import asyncio
 import json
-import sys
-from asyncio.subprocess import PIPE
 
 import pytest
 
-from tests.support.rig import kill, until
+from tests.examples.test_examples import finished
+from tests.support.rig import until
 
 WARNING = "Failing workflow task"
 
@@ -35,26 +33,15 @@ Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=None)))
 """
 
 
-async def output_of(program):
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", program, stdout=PIPE, stderr=PIPE, start_new_session=True
-    )
-    try:
-        out, err = await process.communicate()
-    finally:
-        await kill(process)
-    return out.decode(), err.decode()
-
-
 @pytest.mark.parametrize("context", ["outlast.Worker()", "outlast.testing.environment()"])
 async def test_they_stay_off_a_programs_stdout(rig, context):
-    out, err = await output_of(PROGRAM.format(context=context))
+    _, out, err = await finished("-c", PROGRAM.format(context=context))
     assert "The answer." in out, err
     assert WARNING in err and WARNING not in out
 
 
 async def test_a_programs_own_runtime_is_kept(rig):
-    out, err = await output_of(OWN_RUNTIME + PROGRAM.format(context="outlast.Worker()"))
+    _, out, err = await finished("-c", OWN_RUNTIME + PROGRAM.format(context="outlast.Worker()"))
     assert out == "The answer.\n", err
     assert WARNING not in err
 
